@@ -1,0 +1,1 @@
+"""What the model families share: simulation, export, equilibria, saving and validation."""

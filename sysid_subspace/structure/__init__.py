@@ -1,0 +1,1 @@
+"""M, its dimension and its local check. Knows rows, not dynamics."""

@@ -1,0 +1,1 @@
+"""Models made of a filter, a static nonlinearity and a second filter."""

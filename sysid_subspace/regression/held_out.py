@@ -1,0 +1,89 @@
+"""The comparison of two models on samples that neither was fitted to, and robust statistics."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._arrays import Array
+
+BLOCKS = 10
+CLEAR_T = 2.0
+CLEAR_GAIN = 0.02
+
+
+@dataclass(frozen=True)
+class Comparison:
+    t: float  # Student's t of the challenger's advantage, over contiguous blocks
+    gain: float  # the share by which its RMSE is lower
+
+    @property
+    def significant(self) -> bool:
+        return self.t > CLEAR_T
+
+    @property
+    def useful(self) -> bool:
+        return self.significant and self.gain > CLEAR_GAIN
+
+
+def compare(incumbent: Array, challenger: Array, floor: Array | float = 0.0) -> Comparison:
+    """Compare residuals, (outputs, N) in time order. Errors below ``floor`` count as none.
+
+    Huber's loss keeps a few large errors from deciding. Averaging it over blocks keeps
+    autocorrelated errors from counting as independent ones.
+    """
+    if not np.isfinite(challenger).all():
+        return Comparison(-np.inf, -np.inf)
+    if not np.isfinite(incumbent).all():
+        return Comparison(np.inf, 1.0)
+    least = np.reshape(floor, (-1, 1)) + 1e-150
+    bend = 2 * np.maximum(robust_deviation(incumbent), least)
+
+    def huber(residuals: Array) -> Array:
+        size = np.maximum(abs(residuals), least) / bend
+        return np.where(size < 1, size * size / 2, size - 0.5).sum(axis=0)
+
+    advantage = huber(incumbent) - huber(challenger)
+    blocks = np.array([b.mean() for b in np.array_split(advantage, min(BLOCKS, len(advantage)))])
+    t = blocks.mean() / (blocks.std() / np.sqrt(max(len(blocks) - 1, 1)) + 1e-12)
+    ratios = np.maximum(rms(challenger), least[:, 0]) / np.maximum(rms(incumbent), least[:, 0])
+    return Comparison(float(t), float(1 - np.exp(np.log(ratios).mean())))
+
+
+def rms(residuals: Array) -> Array:
+    return np.sqrt(np.mean(residuals * residuals, axis=-1))
+
+
+def robust_deviation(residuals: Array) -> Array:
+    """(outputs, 1): the standard deviation that the median absolute deviation implies."""
+    centred = residuals - np.median(residuals, axis=-1, keepdims=True)
+    return 1.4826 * np.median(abs(centred), axis=-1, keepdims=True)
+
+
+def correlation(first: Array, second: Array, lags: int) -> Array:
+    """The correlation of first(t) with second(t − k), for k from −lags to lags."""
+    from scipy import fft
+
+    first, second = first - first.mean(), second - second.mean()
+    size = fft.next_fast_len(len(first) + 2 * lags + 1, real=True)
+    products = fft.irfft(fft.rfft(first, size) * fft.rfft(second, size).conj(), size)
+    scale = np.linalg.norm(first) * np.linalg.norm(second) + 1e-300
+    return products[np.arange(-lags, lags + 1)] / scale
+
+
+def correlation_time(residuals: Array) -> float:
+    """How many samples make one independent sample, for the worst of (outputs, N)."""
+    lags = min(residuals.shape[1] // 4, 2000)
+    longest = 1.0
+    for series in residuals[:, :100_000]:
+        ahead = correlation(series, series, lags)[lags + 1 :]
+        faded = np.flatnonzero(ahead < 2 / np.sqrt(len(series)))
+        longest = max(longest, 1 + 2 * ahead[: faded[0] if len(faded) else None].sum())
+    return longest
+
+
+def long_run_covariance(influence: Array, window: int) -> Array:
+    """The covariance of the sum of the columns, which may correlate over ``window`` samples."""
+    if window > 1:  # Bartlett's estimate, from moving sums
+        totals = np.cumsum(np.pad(influence, ((0, 0), (window, window - 1))), axis=1)
+        influence = totals[:, window:] - totals[:, :-window]
+    return influence @ influence.T / window

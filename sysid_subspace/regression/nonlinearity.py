@@ -1,0 +1,74 @@
+"""f, the static nonlinearity of every model."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._arrays import Array, as_numbers, squeeze
+from .units import Units
+
+CHUNK = 2048  # columns at a time: the units' values then stay in the processor's cache
+
+
+def chunks(count: int) -> list[slice]:
+    return [slice(start, start + CHUNK) for start in range(0, max(count, 1), CHUNK)]
+
+
+class Function(ABC):
+    """A map from q variables to m outputs, with its derivatives."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]:
+        """(q, m)."""
+
+    @abstractmethod
+    def values(self, rho: Array) -> Array:
+        """(N, m) from (N, q), unchecked."""
+
+    @abstractmethod
+    def gradients(self, rho: Array) -> Array:
+        """(N, m, q) from (N, q), unchecked."""
+
+    def __call__(self, rho: ArrayLike) -> Array:
+        """f at points (N, q) or at one point (q,); with one variable, also (N,) or a number."""
+        points = as_numbers(rho, "rho", gaps=True)
+        q, outputs = self.shape
+        if q == 1 and (points.ndim < 2 or points.shape[-1] != 1):
+            points = points[..., None]
+        if points.shape[-1:] != (q,):
+            raise ValueError(f"rho must have shape (N, {q}), not {points.shape}")
+        shape = points.shape[:-1]
+        values = self.values(points.reshape(int(np.prod(shape)), q))
+        return squeeze(values.reshape(*shape, outputs))[()]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Nonlinearity(Function):
+    """f(rho) = offset + rho · slope + a weighted sum of units."""
+
+    units: Units
+    weights: Array  #: (K, m)
+    slope: Array  #: (q, m)
+    offset: Array  #: (m,)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.slope), len(self.offset)
+
+    def values(self, rho: Array) -> Array:
+        values = rho @ self.slope + self.offset
+        for part in chunks(len(rho)):
+            values[part] += self.units.values(self.units.arguments(rho[part].T)).T @ self.weights
+        return values
+
+    def gradients(self, rho: Array) -> Array:
+        t = self.units.arguments(rho.T)
+        slopes = self.units.slopes(t, self.units.values(t))
+        by_unit = self.weights[:, :, None] * self.units.directions[:, None, :]
+        return np.tensordot(slopes, by_unit, (0, 0)) + self.slope.T
+
+    def __repr__(self) -> str:
+        return self.units.describe()

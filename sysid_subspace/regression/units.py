@@ -1,0 +1,199 @@
+"""The units that f is a weighted sum of, and the sets of them that a search can offer.
+
+A unit is a scalar function of t = direction · rho − centre: a step, a rounded corner or a power.
+A row of corners is a spline that continues straight beyond the data. Powers along several
+directions span the polynomials, and corners along many directions span any smooth surface.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import comb
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array, spread
+
+STEP, CORNER = 0, 1  # any larger shape is that power of t
+
+
+def step(t: Any, width: Any) -> Any:
+    return np.tanh(t / width)
+
+
+def corner(t: Any, width: Any) -> Any:
+    return np.sqrt(t * t + width * width)
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """K units over q variables. The weights of the units in one group share a prior variance."""
+
+    directions: Array  # (K, q)
+    centres: Array
+    widths: Array
+    shapes: Array
+    groups: Array
+
+    @classmethod
+    def none(cls, dimension: int) -> "Units":
+        return group(np.zeros((0, dimension)), CORNER)
+
+    def __len__(self) -> int:
+        return len(self.shapes)
+
+    def __getitem__(self, chosen: Array) -> "Units":
+        return Units(*(field[chosen] for field in self._fields))
+
+    def __add__(self, other: "Units") -> "Units":
+        other = replace(other, groups=other.groups + self.groups.max(initial=-1) + 1)
+        return Units(*map(np.concatenate, zip(self._fields, other._fields, strict=True)))
+
+    @property
+    def _fields(self) -> tuple[Array, ...]:
+        return self.directions, self.centres, self.widths, self.shapes, self.groups
+
+    @cached_property
+    def free(self) -> Array:
+        """Indices of the steps and corners alone in their group: their place and width move."""
+        return np.flatnonzero((np.bincount(self.groups)[self.groups] == 1) & (self.shapes <= 1))
+
+    @cached_property
+    def _runs(self) -> list[tuple[slice, int]]:
+        edges = np.flatnonzero(np.diff(self.shapes, prepend=-1, append=-1)).tolist()
+        return [(slice(a, b), int(self.shapes[a])) for a, b in zip(edges, edges[1:], strict=False)]
+
+    def arguments(self, rho: Array) -> Array:
+        """t, (K, N), at the columns of ``rho``, (q, N)."""
+        t = np.dot(self.directions, rho)
+        t -= self.centres[:, None]
+        return t
+
+    def values(self, t: Array) -> Array:
+        values = np.empty_like(t)
+        for run, shape in self._runs:
+            if shape <= CORNER:
+                values[run] = (step, corner)[shape](t[run], self.widths[run, None])
+            else:
+                values[run] = _power(t[run], shape)
+        return values
+
+    def slopes(self, t: Array, values: Array) -> Array:
+        """The derivatives of ``values`` with respect to t."""
+        slopes = np.empty_like(t)
+        for run, shape in self._runs:
+            if shape == STEP:
+                slopes[run] = (1 - values[run] ** 2) / self.widths[run, None]
+            elif shape == CORNER:
+                np.divide(t[run], values[run], out=slopes[run])
+            else:
+                slopes[run] = shape * _power(t[run], shape - 1)
+        return slopes
+
+    def free_derivatives(self, t: Array, values: Array, slopes: Array) -> Array:
+        """Derivatives of the free units by their centres, then by the logs of their widths."""
+        free = self.free
+        # A unit is homogeneous in (t, width), of the degree that its shape gives.
+        by_width = self.shapes[free, None] * values[free] - t[free] * slopes[free]
+        return np.vstack([-slopes[free], by_width])
+
+    def moved(self, change: Array) -> "Units":
+        """After a change of the parameters in :meth:`free_derivatives`."""
+        if len(change) == 0:
+            return self
+        centres, widths = self.centres.copy(), self.widths.copy()
+        shift, stretch = change.reshape(2, -1)
+        centres[self.free] += shift
+        widths[self.free] = (widths[self.free] * np.exp(stretch.clip(-1.5, 1.5))).clip(1e-4, 10)
+        return replace(self, centres=centres, widths=widths)
+
+    def over(self, matrix: Array, shift: Array | None = None) -> "Units":
+        """The same units over new variables, where the old ones are matrix · new + shift."""
+        centres = self.centres if shift is None else self.centres - self.directions @ shift
+        return replace(self, directions=self.directions @ matrix, centres=centres)
+
+    def describe(self) -> str:
+        """The kind of function, in words."""
+        parts = []
+        if (degree := self.shapes.max(initial=0)) > CORNER:
+            parts.append({2: "a quadratic", 3: "a cubic"}.get(degree, f"a degree-{degree} curve"))
+        if (self.shapes <= CORNER).sum() > len(self.free):
+            parts.append("a smooth spline")
+        for shape, name in ((STEP, "step"), (CORNER, "corner")):
+            if count := int((self.shapes[self.free] == shape).sum()):
+                parts.append(f"a rounded {name}" if count == 1 else f"{count} rounded {name}s")
+        return " plus ".join(parts) or "a straight line"
+
+
+def _power(t: Array, degree: int) -> Array:
+    result = t
+    for _ in range(degree - 1):  # far quicker than numpy's general power
+        result = result * t
+    return result
+
+
+def group(directions: Array, shape: int, centres: Any = 0.0, widths: Any = 1.0) -> Units:
+    """One group of units of one shape."""
+    ones = np.ones(len(directions), dtype=np.int64)
+    return Units(directions, ones * 1.0 * centres, ones * 1.0 * widths, ones * shape, ones * 0)
+
+
+def knots(values: Array, count: int) -> Array:
+    """Places across ``values``, half way between even spacing and even shares of the samples."""
+    ordered = np.sort(values[spread(len(values), 5000)])
+    shares = (np.arange(count) + 0.5) / count
+    low, high = values.min(), max(values.max(), values.min() + 1e-6)
+    return (ordered[(shares * len(ordered)).astype(int)] + low + shares * (high - low)) / 2
+
+
+def spline(direction: Array, rho: Array, count: int) -> Units:
+    """A smooth curve along one direction, over the range of ``rho``, (q, N)."""
+    centres = knots(direction @ rho, count)
+    return group(np.tile(direction, (count, 1)), CORNER, centres, 1.3 * np.gradient(centres))
+
+
+def polynomial(direction: Array, degree: int) -> Units:
+    """The powers from 2 to ``degree`` along one direction, each in its own group."""
+    powers = (group(direction[None], power) for power in range(2, degree + 1))
+    return sum(powers, Units.none(len(direction)))
+
+
+def curve(direction: Array, rho: Array, count: int = 12) -> Units:
+    """A cubic trend and a spline along one direction; the evidence weighs each."""
+    return polynomial(direction, 3) + spline(direction, rho, count)
+
+
+def sharp_features(direction: Array, rho: Array) -> Units:
+    """Steps and corners of several widths along one direction, from which to pick one."""
+    centres = np.tile(knots(direction @ rho, 15), 2)
+    widths = np.repeat([0.1, 0.5], 15)
+    directions = np.tile(direction, (30, 1))
+    return group(directions, STEP, centres, widths) + group(directions, CORNER, centres, widths)
+
+
+def cross_terms(rho: Array, degree: int) -> Units:
+    """Powers that span the polynomials in all of ``rho``, as far as 40 units of each allow."""
+    q = len(rho)
+    counts = {power: min(2 * comb(q + power - 1, power) - 2, 40) for power in range(2, degree + 1)}
+    return sum((group(_fan(rho, n), power) for power, n in counts.items()), Units.none(q))
+
+
+def surface(rho: Array, directions: int, count: int) -> Units:
+    """One group of short splines, along directions spread over the whole of ``rho``."""
+    splines = sum((spline(a, rho, count) for a in _fan(rho, directions)), Units.none(len(rho)))
+    return replace(splines, groups=0 * splines.groups)
+
+
+def _fan(rho: Array, count: int) -> Array:
+    """Directions spread evenly once ``rho`` is whitened, each giving unit variance."""
+    if len(rho) == 2:
+        angles = np.pi * (np.arange(count) + 0.5) / count
+        fan = np.column_stack([np.cos(angles), np.sin(angles)])
+    else:
+        pool = np.random.default_rng(0).normal(size=(20 * count, len(rho)))
+        pool /= np.linalg.norm(pool, axis=1, keepdims=True)
+        fan = pool[:1]
+        while len(fan) < count:
+            fan = np.vstack([fan, pool[abs(pool @ fan.T).max(axis=1).argmin()]])
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(rho)))
+    return fan @ (axes / np.sqrt(np.maximum(variances, 1e-8))) @ axes.T

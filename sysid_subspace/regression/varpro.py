@@ -1,0 +1,220 @@
+"""Fit an expansion to rows, with its coefficients projected out and its smoothness by evidence."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._arrays import Array, spread
+from . import units as offers
+from .expansion import Design, Expansion
+from .held_out import correlation_time, long_run_covariance
+from .least_squares import Evaluation, minimise, ridged, solve
+from .nonlinearity import CHUNK
+from .relevance import relevance
+from .units import Units
+
+WORTHWHILE = 3.0  # log evidence that more units must bring
+MOST_FREE_UNITS = 4  # for each direction
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    X: Array  # (p, N), whitened
+    Y: Array  # (m, N)
+    floor: Array  # (m,): the least noise variance worth modelling
+
+    def __len__(self) -> int:
+        return self.X.shape[1]
+
+    def __getitem__(self, chosen: Array) -> "Rows":
+        if chosen.dtype == bool:
+            chosen = np.flatnonzero(chosen)
+        if len(chosen) == len(self):
+            return self
+        return Rows(self.X.take(chosen, axis=1), self.Y.take(chosen, axis=1), self.floor)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    expansion: Expansion
+    penalty: Array  # (m, 1 + p + K)
+    evidence: float  # with the shape's parameters charged for
+    worth: Array  # (K,)
+
+    def residuals(self, rows: Rows) -> Array:
+        return rows.Y - self.expansion(rows.X)
+
+
+class _Solution:
+    """The best coefficients for one shape, and the cost and its derivatives there."""
+
+    def __init__(self, rows: Rows, shape: Expansion, penalty: Array | None = None) -> None:
+        self.rows, self.shape = rows, shape
+        self.cached = list(shape.designs(rows.X)) if len(rows) <= 2 * CHUNK else None
+        size = len(shape.coefficients)
+        self.gram, self.moments = np.zeros((size, size)), np.zeros((len(rows.Y), size))
+        for part, design in self.cached or shape.designs(rows.X):
+            self.gram += design.features @ design.features.T
+            self.moments += rows.Y[:, part] @ design.features.T
+        self.totals = np.einsum("on,on->o", rows.Y, rows.Y)
+        if penalty is not None:
+            self.penalise(penalty)
+
+    def penalise(self, penalty: Array) -> None:
+        self.matrices = [ridged(self.gram, row) for row in penalty]
+        self.coefficients = np.array(list(map(solve, self.matrices, self.moments)))
+        explained = (self.coefficients * self.moments).sum(axis=1)
+        self.variances = (self.totals - explained).clip(0) / len(self.rows) + self.rows.floor
+
+    def weighed(self) -> Fit:
+        """Choose the penalties by evidence."""
+        shape, count = self.shape, len(self.rows)
+        weighings = [
+            relevance(_bordered(self.gram, moment, total), shape.units.groups, count, floor)
+            for moment, total, floor in zip(self.moments, self.totals, self.rows.floor, strict=True)
+        ]
+        penalty = np.pad([w.penalty for w in weighings], ((0, 0), (shape.affine, 0)))
+        self.penalise(penalty)
+        q, p = shape.W.shape
+        charge = (q * (p - q) + q + len(shape.units.free)) * np.log(count) / 2
+        return Fit(
+            replace(shape, coefficients=self.coefficients.T),
+            penalty,
+            sum(w.evidence for w in weighings) - charge,
+            np.sum([w.worth.clip(0) for w in weighings], axis=0),
+        )
+
+    def normal_equations(self) -> tuple[Array, Array]:
+        """Gauss–Newton's matrix and downhill gradient for the shape (Kaufman's form)."""
+        size = self.shape.W.size + 2 * len(self.shape.units.free)
+        outputs = len(self.rows.Y)
+        own, downhill = np.zeros((outputs, size, size)), np.zeros((outputs, size))
+        self.cross = np.zeros((outputs, len(self.gram), size))
+        for part, design in self.cached or self.shape.designs(self.rows.X):
+            residuals = self.rows.Y[:, part] - self.coefficients @ design.features
+            for o, coefficients in enumerate(self.coefficients):
+                jacobian = design.by_shape(coefficients[self.shape.affine :])
+                own[o] += jacobian @ jacobian.T
+                self.cross[o] += design.features @ jacobian.T
+                downhill[o] += jacobian @ residuals[o]
+        for o, cross in enumerate(self.cross):
+            own[o] -= cross.T @ solve(self.matrices[o], cross)
+        return np.tensordot(1 / self.variances, own, 1), (1 / self.variances) @ downhill
+
+
+def _bordered(gram: Array, moment: Array, total: float) -> Array:
+    return np.vstack([np.column_stack([gram, moment]), np.append(moment, total)])
+
+
+def fit(rows: Rows, start: Expansion, iterations: int = 0, turn: bool = True) -> Fit:
+    """Fit the coefficients, and for some iterations the shape. W is held unless ``turn``."""
+    solution = _Solution(rows, start)
+    result = solution.weighed()
+    held = 0 if turn else start.W.size
+    if iterations == 0 or start.W.size + len(start.units.free) == held:
+        return result
+
+    def evaluate(point: _Solution) -> Evaluation:
+        def linearise() -> tuple[Array, Array]:
+            curvature, downhill = point.normal_equations()
+            return curvature[held:, held:], downhill[held:]
+
+        return len(rows) / 2 * np.log(point.variances).sum(), linearise
+
+    def move(point: _Solution, step: Array) -> _Solution:
+        return _Solution(rows, point.shape.moved(np.append(np.zeros(held), step)), result.penalty)
+
+    while iterations > 0:  # a large gain lowers the noise, which calls for other penalties
+        solution, _ = minimise(solution, evaluate, move, min(iterations, 6), tolerance=0.1)
+        before, result = result.evidence, solution.weighed()
+        iterations = iterations - 6 if result.evidence > before + 10 else 0
+    return result
+
+
+def enriched(rows: Rows, current: Fit, turn: bool = True) -> Fit:
+    """Add cross terms, a surface, steps and corners to f for as long as the evidence rises."""
+    q = current.expansion.dimension
+    if q > 1:
+        rho = current.expansion.W @ rows.X
+        for offer in (offers.cross_terms(rho, 3), offers.surface(rho, min(5 * q - 2, 24), 7)):
+            if fit(rows, current.expansion.plus(offer)).evidence > current.evidence + WORTHWHILE:
+                current = fit(rows, current.expansion.plus(offer), 12, turn)
+    while len(current.expansion.units.free) < MOST_FREE_UNITS * q:
+        feature = _sharpest_feature(rows, current)
+        if feature is None:
+            break
+        richer = fit(rows, current.expansion.plus(feature), 18, turn)
+        if richer.evidence < current.evidence + WORTHWHILE:
+            break
+        current = richer
+    return current
+
+
+def _sharpest_feature(rows: Rows, current: Fit) -> Units | None:
+    """The step or corner that explains most of the residual, if any explains enough."""
+    rows = rows[spread(len(rows), 20_000)]
+    solution = _Solution(rows, current.expansion, current.penalty)
+    rho = current.expansion.W @ rows.X
+    best, best_gain = None, 2 * WORTHWHILE
+    for axis in np.eye(len(rho)):
+        features = offers.sharp_features(axis, rho)
+        cross, squares, moments = 0.0, 0.0, 0.0
+        for part, design in solution.cached or current.expansion.designs(rows.X):
+            values = features.values(features.arguments(design.rho))
+            cross += design.features @ values.T
+            squares += np.einsum("kn,kn->k", values, values)
+            moments += (rows.Y[:, part] - solution.coefficients @ design.features) @ values.T
+        new = [squares - (cross * solve(A, cross)).sum(axis=0) for A in solution.matrices]
+        gains = (1 / solution.variances) @ (moments**2 / (np.abs(new) + 1e-9 * squares)) / 2
+        if gains.max() > best_gain:
+            best, best_gain = features[gains.argmax(keepdims=True)], gains.max()
+    return best
+
+
+def pruned(rows: Rows, current: Fit) -> Fit:
+    """Drop the groups of units that the evidence can do without, the least useful first."""
+    while len(groups := current.expansion.units.groups) and current.worth.min() < 1:
+        kept = groups != groups[current.worth.argmin()]
+        directions = current.expansion.units.directions[kept]
+        if not kept.any() or np.linalg.matrix_rank(directions) < current.expansion.dimension:
+            break
+        current = fit(rows, current.expansion.only(kept))
+    return current
+
+
+def direction_error(rows: Rows, current: Fit) -> tuple[Array, Array]:
+    """The mean and covariance of the true W less the fitted one, flattened.
+
+    The covariance is a sandwich, so it allows for noise that is uneven or autocorrelated.
+    """
+    shape = current.expansion
+    solution = _Solution(rows, shape, current.penalty)
+    curvature, downhill = solution.normal_equations()
+    inverse = shape_inverse(curvature, shape.W)
+    residuals = current.residuals(rows)
+    window = covariance_window(residuals)
+    explained = list(map(solve, solution.matrices, solution.cross))
+    covariance = np.zeros((shape.W.size, shape.W.size))
+    for start in range(0, len(rows), size := max(CHUNK, 10 * window)):
+        design = Design(shape, rows.X[:, start : start + size])
+        influence = np.zeros((len(curvature), design.X.shape[1]))
+        for o, variance in enumerate(solution.variances):
+            jacobian = design.by_shape(shape.weights[:, o]) - explained[o].T @ design.features
+            leverage = (jacobian * (inverse @ jacobian)).sum(axis=0) / variance
+            leverage += (design.features * solve(solution.matrices[o], design.features)).sum(0)
+            scaled = residuals[o, start : start + size] / (1 - leverage.clip(0, 0.8))
+            influence += jacobian * scaled / variance
+        covariance += long_run_covariance(inverse[: shape.W.size] @ influence, window)
+    return inverse[: shape.W.size] @ downhill, covariance
+
+
+def shape_inverse(curvature: Array, W: Array) -> Array:
+    """Invert a Gauss–Newton matrix whose first parameters are W, a set of unit rows."""
+    prior = np.full(len(curvature), 1e-6)
+    prior[: W.size] = 1  # no entry of a unit row can be out by much more than one
+    return solve(ridged(curvature, prior), np.eye(len(curvature)))
+
+
+def covariance_window(residuals: Array) -> int:
+    """Over how many samples a sandwich should let the residuals correlate."""
+    return max(1, min(round(4 * (correlation_time(residuals) - 1)), residuals.shape[1] // 10))

@@ -1,0 +1,163 @@
+"""The default method: grow M one direction at a time, while evidence and held-out rows agree."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array, spread
+from .._runtime import progress
+from ..regression.expansion import Expansion
+from ..regression.held_out import compare, correlation_time, rms, robust_deviation
+from ..regression.units import curve
+from ..regression.varpro import WORTHWHILE, Fit, Rows, enriched, fit, pruned
+from .starts import promising_directions
+
+MAX_DIMENSION = 12
+FIRST_ROWS = 2000  # the search starts on this many rows, and goes on with eight times more
+FOLDS = 5
+GROSS = 8  # robust deviations
+AXIS = np.ones(1)
+
+
+def linear_fit(rows: Rows) -> Fit:
+    return fit(rows, Expansion.linear(np.zeros((1 + len(rows.X), len(rows.Y)))))
+
+
+def without_outliers(rows: Rows, current: Fit, turn: bool = True) -> tuple[Fit, Array]:
+    """A fit with f enriched, on all rows but gross outliers, and the mask of those rows.
+
+    f first gets the chance to reach every row, so that the tail of a real nonlinearity is not
+    taken for outliers.
+    """
+
+    def ordinary(trial: Fit) -> Array:
+        residuals = trial.residuals(rows)
+        scale = np.maximum(robust_deviation(residuals), least)
+        near = (abs(residuals - np.median(residuals, axis=1)[:, None]) <= GROSS * scale).all(axis=0)
+        return near if near.mean() > 0.8 else np.ones(len(rows), dtype=bool)
+
+    least = np.sqrt(rows.floor)[:, None] * (100 if current.expansion.dimension else 1)
+    kept = np.ones(len(rows), dtype=bool)
+    trial = current
+    if not ordinary(current).all():
+        for _ in range(4):
+            trial = enriched(rows[kept], fit(rows[kept], current.expansion, 6, turn), turn)
+            before, kept = kept, ordinary(trial)
+            if (kept == before).all():
+                break
+    trial = enriched(rows[kept], fit(rows[kept], trial.expansion, 12, turn), turn)
+    if not kept.all():
+        kept = ordinary(trial)
+        trial = fit(rows[kept], trial.expansion, 6, turn)
+    return trial, kept
+
+
+def widened(
+    rows: Rows, current: Fit, hints: Array, rng: np.random.Generator, always: bool = False
+) -> Fit:
+    """The best fit found with one more direction. A hopeless one is refined only if ``always``."""
+    residuals = replace(rows, Y=current.residuals(rows))
+    blank = linear_fit(residuals)
+
+    def along(direction: Array, knots: int, iterations: int) -> Fit:
+        units = curve(AXIS, direction[None] @ rows.X, knots)
+        return fit(residuals, blank.expansion.widened(direction, units), iterations)
+
+    count = 4 if len(rows) <= 10 * FIRST_ROWS else 2
+    starts = promising_directions(rows.X, residuals.Y, hints, count, rng)
+    best = max((along(start, 8, 2) for start in starts), key=lambda trial: trial.evidence)
+    hopeless = best.evidence - blank.evidence < -len(rows.X) * np.log(len(rows)) / 4
+    if hopeless and not always:
+        evidence = current.evidence + best.evidence - blank.evidence
+        return replace(current, evidence=evidence)
+    direction = along(best.expansion.W[0], 8, 6).expansion.W[0]
+    units = curve(AXIS, direction[None] @ rows.X)
+    return fit(rows, current.expansion.widened(direction, units), 18)
+
+
+@dataclass
+class Search:
+    """The state of one search. ``hints`` are unit rows worth trying as directions."""
+
+    hints: Array
+    rng: np.random.Generator
+    wanted: int | None = None
+    trials: dict[int, dict[str, Any]] = field(default_factory=dict)
+
+    def run(self, rows: Rows) -> tuple[Fit, Array]:
+        """The final fit, and the mask of the rows that it was made on."""
+        most = min(len(rows.X), MAX_DIMENSION) if self.wanted is None else self.wanted
+        sizes = [len(rows)]
+        while sizes[0] > 2 * FIRST_ROWS:
+            sizes.insert(0, max(sizes[0] // 8, FIRST_ROWS))
+        order = self.rng.permutation(len(rows))
+        current = linear_fit(rows[np.sort(order[: sizes[0]])])
+        self.trials[0] = _trial(None, None, "the start")
+        with progress("Searching directions") as bar:
+            for size in sizes:
+                some = rows[np.sort(order[:size])]
+                current, kept = without_outliers(some, current)
+                while current.expansion.dimension < most:
+                    bar.update()
+                    wider = self._grown(some[kept], current, last=size == len(rows))
+                    if wider is None and not kept.all():  # f may live in the "outliers" alone
+                        wider = self._grown(some, fit(some, current.expansion), trusted=False)
+                    if wider is None:
+                        break
+                    current, kept = without_outliers(some, wider)
+        return pruned(rows[kept], current), kept
+
+    def _grown(
+        self, rows: Rows, current: Fit, last: bool = False, trusted: bool = True
+    ) -> Fit | None:
+        """A fit with one more direction, if that direction earns its place."""
+        q = current.expansion.dimension + 1
+        forced = self.wanted is not None and last
+        if not forced and (rms(current.residuals(rows)) ** 2 < rows.floor).all():
+            self.trials[q] = _trial(None, None, "nothing left to explain")
+            return None
+        for _ in range(3):
+            wider = widened(rows, current, self.hints, self.rng, forced)
+            if q == 1 or wider.evidence < current.evidence + WORTHWHILE:
+                break
+            # The gain may come from more units rather than from the new direction.
+            rival = fit(rows, wider.expansion.narrowed(rows.X[:, spread(len(rows), 2000)]), 6)
+            current = max(current, rival, key=lambda trial: trial.evidence)
+            if wider.evidence > current.evidence + WORTHWHILE:
+                break
+        gain, t, verdict = wider.evidence - current.evidence, None, "too little evidence"
+        if forced:
+            verdict = "given"
+        elif gain > WORTHWHILE:
+            if not (trusted and _overwhelming(rows, current, wider)):
+                comparison = compare(*self._held_out(rows, current), np.sqrt(rows.floor))
+                t = comparison.t
+            verdict = "kept" if t is None or comparison.significant else "fails on held-out rows"
+        accepted = verdict in ("kept", "given")
+        if trusted or accepted:
+            self.trials[q] = _trial(gain, t, verdict)
+        return wider if accepted else None
+
+    def _held_out(self, rows: Rows, current: Fit) -> tuple[Array, Array]:
+        """Residuals over contiguous folds, without and with a direction searched afresh in each."""
+        without, with_new = [], []
+        for fold in np.array_split(np.arange(len(rows)), FOLDS):
+            training = rows[np.delete(np.arange(len(rows)), fold)]
+            narrow = fit(training, current.expansion)
+            without.append(narrow.residuals(rows[fold]))
+            with_new.append(widened(training, narrow, self.hints, self.rng).residuals(rows[fold]))
+        return np.hstack(without), np.hstack(with_new)
+
+
+def _overwhelming(rows: Rows, narrow: Fit, wide: Fit) -> bool:
+    """Whether a gain is ten times beyond what heavy tails and autocorrelation could fake."""
+    before, after = narrow.residuals(rows), wide.residuals(rows)
+    least = np.sqrt(rows.floor)
+    gain = np.log((abs(before).mean(axis=1) + least) / (abs(after).mean(axis=1) + least)).sum()
+    chance = (len(rows.X) + 10 * len(rows.Y)) / 2
+    return len(rows) * gain / correlation_time(after) > 10 * chance
+
+
+def _trial(gain: float | None, t: float | None, verdict: str) -> dict[str, Any]:
+    return {"log evidence gained": gain, "held-out t": t, "verdict": verdict}

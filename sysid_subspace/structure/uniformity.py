@@ -1,0 +1,88 @@
+"""A calibrated test of whether one M fits the whole region.
+
+Pointwise estimates are correlated in space even when one M fits, so their pattern is no test.
+Instead the residual of the regional fit is scored against the terms that a bend would add.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import chdtrc
+
+from .._arrays import Array
+from ..regression import units as offers
+from ..regression.expansion import Design
+from ..regression.held_out import long_run_covariance, rms
+from ..regression.varpro import Fit, Rows, covariance_window
+from ..regression.whitening import unit_rows
+from .starts import promising_directions
+from .subspaces import complement
+
+NEGLIGIBLE = 3e-3  # of the nonlinear part: a smaller bend is not told from the error in f
+
+
+def bend_test(
+    rows: Rows, regional: Fit, hints: Array, rng: np.random.Generator
+) -> tuple[float, Array]:
+    """The p-value of "one M fits", and the directions tried, the most suspect first."""
+    shape = regional.expansion
+    residuals = regional.residuals(rows)
+    suspects = list(_suspects(rows, residuals, hints, rng))
+    outside = complement(shape.W)
+    rich = shape
+    for axis in np.eye(shape.dimension):  # misfit within the subspace is no bend
+        rich = rich.plus(offers.curve(axis, shape.W @ rows.X))
+    if shape.dimension > 1:
+        rich = rich.plus(offers.cross_terms(shape.W @ rows.X, 3))
+    design = Design(rich, rows.X)
+    p_values = np.ones(len(suspects))
+    for o, residual in enumerate(residuals):
+        weights = rich.weights[:, o]
+        explained = _span(np.vstack([design.features, design.by_shape(weights)]))
+        residual = residual - (explained @ residual) @ explained
+        window = covariance_window(residual[None])
+        floor = rows.floor[o] + NEGLIGIBLE**2 * rms(rows.Y[o]) ** 2
+        slopes = design.by_rho(weights)
+        for i, (direction, used) in enumerate(suspects):
+            if np.linalg.norm(direction @ outside) < 0.02:
+                continue
+            terms = _bends(direction @ rows.X, slopes, design.rho) * used
+            terms = _span(terms - (terms @ explained.T) @ explained) * used
+            score = terms @ residual
+            if len(terms) and score @ score > floor * used.sum():
+                covariance = long_run_covariance(terms * residual, window)
+                statistic = score @ np.linalg.pinv(covariance, hermitian=True) @ score
+                p_values[i] = min(p_values[i], chdtrc(len(terms), statistic))
+    tests = len(suspects) * len(residuals)  # Bonferroni's correction
+    ranked = np.array([direction for direction, _ in suspects])[np.argsort(p_values)]
+    return float(min(1, tests * p_values.min())), ranked
+
+
+def _suspects(
+    rows: Rows, residuals: Array, hints: Array, rng: np.random.Generator
+) -> Iterator[tuple[Array, Array]]:
+    """Directions to bend along, each with the rows that it may be tested on.
+
+    A direction that was searched for on one half of the rows is tested on the other.
+    """
+    for direction in hints:
+        yield direction, np.ones(len(rows))
+    first = np.arange(len(rows)) < len(rows) // 2
+    for half in (first, ~first):
+        found = promising_directions(rows.X[:, half], residuals[:, half], hints, 1, rng)
+        yield found[0], 1.0 * ~half
+
+
+def _bends(s: Array, slopes: Array, rho: Array) -> Array:
+    """To first order, what F gains if rho bends along s, or if F itself curves along it."""
+    s = 3 * np.tanh(s / 3)  # far rows would otherwise decide alone
+    return np.vstack([slopes * s**2, slopes * s**3, s**2, s**3, np.tanh(rho) * s])
+
+
+def _span(rows: Array) -> Array:
+    """Orthonormal rows with the same span, less what is lost in rounding."""
+    rows = unit_rows(rows)
+    for least in (1e-13, 1e-3):  # the second pass restores the orthogonality
+        variances, axes = np.linalg.eigh(rows @ rows.T)
+        rows = (axes[:, variances > least] / np.sqrt(variances[variances > least])).T @ rows
+    return rows

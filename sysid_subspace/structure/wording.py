@@ -1,0 +1,67 @@
+"""Results as text that a control engineer can read."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array
+
+Table = dict[str, list[int | float | str | None]]
+
+
+def verdict(dimension: int, regressors: int) -> str:
+    if dimension == 0:
+        return f"Linear in {plural(regressors, 'regressor')}: no nonlinear direction (dimension 0)."
+    if dimension == regressors:
+        return f"Nonlinear in every regressor: there is no reduction (dimension {dimension})."
+    return (
+        f"Nonlinear in {plural(dimension, 'combination')} of {regressors} regressors "
+        f"(dimension {dimension})."
+    )
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def equation(coefficients: Array, names: Sequence[str], scale: Array) -> str:
+    """A sum such as ``0.7071 y(t-1) - 0.7071 y(t-2)``, without terms that add next to nothing."""
+    sizes = abs(coefficients) * scale
+    terms = [
+        f"{'-' if coefficients[i] < 0 else '+'} {abs(coefficients[i]):.5g} {names[i]}"
+        for i in np.flatnonzero(sizes > 1e-7 * sizes.max())
+    ]
+    text = " ".join(terms) or "+ 0"
+    return text[2:] if text[0] == "+" else "-" + text[2:]
+
+
+def as_table(rows: Mapping[int, Mapping[str, Any]]) -> Table:
+    """Columns from one row for each dimension."""
+    dimensions = sorted(rows)
+    table: Table = {"dimension": list(dimensions)}
+    for label in rows[dimensions[0]]:
+        cells = [rows[dimension][label] for dimension in dimensions]
+        table[label] = [_plain(cell) for cell in cells]
+    return table
+
+
+def _plain(cell: Any) -> int | float | str | None:
+    if isinstance(cell, float | np.floating):
+        return float(cell) if np.isfinite(cell) else None
+    return int(cell) if isinstance(cell, np.integer) else cell
+
+
+def cell_text(cell: object) -> str:
+    if isinstance(cell, float):
+        return f"{cell:,.0f}" if 1000 <= abs(cell) < 1e9 else f"{cell:.4g}"
+    return "-" if cell is None else str(cell)
+
+
+def table_text(table: Mapping[str, Sequence[object]]) -> str:
+    columns = []
+    for label, cells in table.items():
+        texts = [label, *map(cell_text, cells)]
+        align = str.ljust if any(isinstance(cell, str) for cell in cells) else str.rjust
+        columns.append([align(text, max(map(len, texts))) for text in texts])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))

@@ -106,3 +106,12 @@ def curves(ax: Any, traces: Mapping[str, tuple[Array, ...]], across: str, up: st
     if len(traces) > 1:
         ax.legend()
     return ax
+
+
+def correlations(ax: Any, lags: Array, traces: Mapping[str, Array], band: float, other: str) -> Any:
+    ax.axhspan(-band, band, color="0.88", label="99% band")
+    for label, values in traces.items():
+        ax.plot(lags, values, ".-", linewidth=0.8, label=plain(label))
+    ax.set(xlabel="lag", ylabel="correlation", title=f"One-step residual with {other}")
+    ax.legend(fontsize="small", ncols=1 + len(traces) // 5)
+    return ax

@@ -47,15 +47,25 @@ class Expansion:
         """(m, N) from (p, N)."""
         return self.coefficients[1 : self.affine].T @ X + self.f.values((self.W @ X).T).T
 
-    def moved(self, change: Array) -> "Expansion":
-        """After a change of shape, ordered as in :meth:`Design.by_shape`."""
+    def moved(self, change: Array, rows: int) -> "Expansion":
+        """After a change of shape, ordered as in :meth:`Design.by_shape`.
+
+        A step stays wide enough to hold a few of the rows for each regressor: only those can
+        steer W, or tell how sure it is.
+        """
         W = unit_rows(self.W + change[: self.W.size].reshape(self.W.shape))
-        return Expansion(W, self.units.moved(change[self.W.size :]), self.coefficients)
+        units = self.units.moved(change[self.W.size :], min(3 * self.affine / rows, 0.1))
+        return Expansion(W, units, self.coefficients)
 
     def plus(self, units: Units) -> "Expansion":
         """The same function, with more units at zero weight."""
         coefficients = np.pad(self.coefficients, ((0, len(units)), (0, 0)))
         return Expansion(self.W, self.units + units, coefficients)
+
+    def with_linear(self, linear: Array) -> "Expansion":
+        """With these coefficients added to the constant and the linear term."""
+        extra = np.pad(linear, ((0, len(self.units)), (0, 0)))
+        return replace(self, coefficients=self.coefficients + extra)
 
     def only(self, chosen: Array) -> "Expansion":
         """With the units that a boolean mask chooses."""
@@ -108,7 +118,7 @@ class Design:
         """(q p + 2 free, N): derivatives by W, whose rows keep unit length, and by free units."""
         tangent = self.X - self.expansion.W[:, :, None] * self.rho[:, None]
         tangent *= self.by_rho(weights)[:, None]
-        by_W = tangent.reshape(-1, self.X.shape[1])
+        by_W = tangent.reshape(self.expansion.W.size, self.X.shape[1])
         if len(self.units.free) == 0:
             return by_W
         by_free = self.units.free_derivatives(self.t, self.values, self.slopes)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermevander
@@ -209,6 +209,7 @@ def _maximise(X: Array, y: Array, start: Array) -> tuple[Array, float]:
     rows, p = X.shape
     low = np.log([*[0.01] * p, LEAST_NOISE])
     high = np.log([*[LONGEST] * p, 1e4])
+    visited: list[tuple[Array, Array]] = []
 
     def evaluate(theta: Array) -> Evaluation:
         S, ratio = X / np.exp(theta[:-1]), np.exp(theta[-1])
@@ -234,6 +235,12 @@ def _maximise(X: Array, y: Array, start: Array) -> tuple[Array, float]:
             # A pull with little information behind it moves a parameter by about one at most.
             curvature = information / (2 * gamma) * np.outer(free, free)
             curvature += np.diag(np.maximum(abs(downhill) - curvature.diagonal(), 1e-6))
+            visited.append((theta, downhill * free))
+            for (before, pulled), (after, pulling) in pairwise(visited[-4:]):
+                step, change = after - before, pulled - pulling
+                if step @ change > 1e-3 * (modelled := step @ (bent := curvature @ step)):
+                    curvature += np.outer(change, change) / (step @ change)  # BFGS's correction
+                    curvature -= np.outer(bent, bent) / modelled
             return curvature, downhill * free
 
         return rows / 2 * np.log(gamma) + np.log(factor.diagonal()).sum(), linearise

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._arrays import Array
+from .least_squares import ridged, solve
 
+FOLDS = 5
 BLOCKS = 10
 CLEAR_T = 2.0
 CLEAR_GAIN = 0.02
@@ -47,6 +49,28 @@ def compare(incumbent: Array, challenger: Array, floor: Array | float = 0.0) -> 
     t = blocks.mean() / (blocks.std() / np.sqrt(max(len(blocks) - 1, 1)) + 1e-12)
     ratios = np.maximum(rms(challenger), least[:, 0]) / np.maximum(rms(incumbent), least[:, 0])
     return Comparison(float(t), float(1 - np.exp(np.log(ratios).mean())))
+
+
+def linearised_folds(J: Array, errors: Array, precision: Array, pull: Array) -> tuple[Array, float]:
+    """The errors of a fit, as if each contiguous fold had been left out of it, to first order.
+
+    J, (N, outputs, parameters), holds the derivatives of the predictions; ``precision`` and
+    ``pull`` come from the prior. Also gives the effective number of parameters.
+    """
+    blocks = [block.reshape(-1, J.shape[2]) for block in np.array_split(J, FOLDS)]
+    parts = [part.ravel() for part in np.array_split(errors, FOLDS)]
+    grams = np.array([block.T @ block for block in blocks])
+    pulls = np.array([part @ block for part, block in zip(parts, blocks, strict=True)])
+    whole = ridged(grams.sum(axis=0), precision)
+    # Measured from the full fit's own next step, so that an unfinished fit gains nothing.
+    unfinished = solve(whole, pulls.sum(axis=0) + pull)
+    held_out = []
+    for fold, (block, part) in enumerate(zip(blocks, parts, strict=True)):
+        rest = ridged(np.delete(grams, fold, axis=0).sum(axis=0), precision)
+        step = solve(rest, np.delete(pulls, fold, axis=0).sum(axis=0) + pull)
+        held_out.append(part - block @ (step - unfinished))
+    freedom = np.trace(solve(whole, grams.sum(axis=0)))
+    return np.concatenate(held_out).reshape(errors.shape), float(freedom)
 
 
 def rms(residuals: Array) -> Array:

@@ -70,5 +70,12 @@ class Nonlinearity(Function):
         by_unit = self.weights[:, :, None] * self.units.directions[:, None, :]
         return np.tensordot(slopes, by_unit, (0, 0)) + self.slope.T
 
+    @property
+    def table(self) -> Array:
+        """For compiled loops, a row for each unit: shape, centre, width, direction, weights."""
+        units = self.units
+        columns = units.shapes, units.centres, units.widths, units.directions, self.weights
+        return np.ascontiguousarray(np.column_stack(columns))
+
     def __repr__(self) -> str:
         return self.units.describe()

@@ -16,16 +16,18 @@ class Relevance:
     worth: Array  # (K,): the log evidence that would be lost without each unit's group
 
 
-def relevance(gram: Array, groups: Array, count: float, floor: float = 0.0) -> Relevance:
+def relevance(
+    gram: Array, moment: Array, total: float, groups: Array, count: float, floor: float = 0.0
+) -> Relevance:
     """Weigh the groups of a linear regression on ``count`` independent samples.
 
-    ``gram`` is the Gram matrix of the features with a flat prior, then those in ``groups``, then
-    the target. The noise variance is taken to be at least ``floor``.
+    It is given by Φ Φᵀ, Φ y and yᵀy. The features with a flat prior come first, then those in
+    ``groups``. The noise variance is taken to be at least ``floor``.
     """
-    flat = len(gram) - len(groups) - 1
-    gram = gram[flat:, flat:] - gram[flat:, :flat] @ solve(
-        ridged(gram[:flat, :flat]), gram[:flat, flat:]
-    )
+    flat = len(gram) - len(groups)
+    gram = np.vstack([np.column_stack([gram, moment]), np.append(moment, total)])
+    explained = solve(ridged(gram[:flat, :flat]), gram[:flat, flat:])
+    gram = gram[flat:, flat:] - gram[flat:, :flat] @ explained
     G, b, total = gram[:-1, :-1], gram[:-1, -1], max(gram[-1, -1], 0)
     least = count * floor + 1e-14 * total + 1e-300
     if len(groups) == 0:

@@ -58,6 +58,15 @@ class Units:
         """Indices of the steps and corners alone in their group: their place and width move."""
         return np.flatnonzero((np.bincount(self.groups)[self.groups] == 1) & (self.shapes <= 1))
 
+    @property
+    def crowded(self) -> bool:
+        """Whether another free unit sits on a sharp step, which would only sharpen it further."""
+        free = self[self.free]
+        sharp = (free.shapes == STEP) & (free.widths <= 0.1)
+        near = abs(free.centres - free.centres[sharp, None]) < 2 * free.widths[sharp, None]
+        aligned = (free.directions == free.directions[sharp, None]).all(axis=2)
+        return bool(((near & aligned & (free.widths < 0.3)).sum(axis=1) > 1).any())
+
     @cached_property
     def _runs(self) -> list[tuple[slice, int]]:
         edges = np.flatnonzero(np.diff(self.shapes, prepend=-1, append=-1)).tolist()
@@ -97,14 +106,15 @@ class Units:
         by_width = self.shapes[free, None] * values[free] - t[free] * slopes[free]
         return np.vstack([-slopes[free], by_width])
 
-    def moved(self, change: Array) -> "Units":
+    def moved(self, change: Array, narrowest_step: float) -> "Units":
         """After a change of the parameters in :meth:`free_derivatives`."""
         if len(change) == 0:
             return self
         centres, widths = self.centres.copy(), self.widths.copy()
         shift, stretch = change.reshape(2, -1)
         centres[self.free] += shift
-        widths[self.free] = (widths[self.free] * np.exp(stretch.clip(-1.5, 1.5))).clip(1e-4, 10)
+        narrowest = np.where(self.shapes[self.free] == STEP, narrowest_step, 1e-4)
+        widths[self.free] = (widths[self.free] * np.exp(stretch.clip(-1, 1))).clip(narrowest, 10)
         return replace(self, centres=centres, widths=widths)
 
     def over(self, matrix: Array, shift: Array | None = None) -> "Units":

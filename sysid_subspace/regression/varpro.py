@@ -70,7 +70,7 @@ class _Solution:
         """Choose the penalties by evidence."""
         shape, count = self.shape, len(self.rows)
         weighings = [
-            relevance(_bordered(self.gram, moment, total), shape.units.groups, count, floor)
+            relevance(self.gram, moment, total, shape.units.groups, count, floor)
             for moment, total, floor in zip(self.moments, self.totals, self.rows.floor, strict=True)
         ]
         penalty = np.pad([w.penalty for w in weighings], ((0, 0), (shape.affine, 0)))
@@ -102,10 +102,6 @@ class _Solution:
         return np.tensordot(1 / self.variances, own, 1), (1 / self.variances) @ downhill
 
 
-def _bordered(gram: Array, moment: Array, total: float) -> Array:
-    return np.vstack([np.column_stack([gram, moment]), np.append(moment, total)])
-
-
 def fit(rows: Rows, start: Expansion, iterations: int = 0, turn: bool = True) -> Fit:
     """Fit the coefficients, and for some iterations the shape. W is held unless ``turn``."""
     solution = _Solution(rows, start)
@@ -122,7 +118,8 @@ def fit(rows: Rows, start: Expansion, iterations: int = 0, turn: bool = True) ->
         return len(rows) / 2 * np.log(point.variances).sum(), linearise
 
     def move(point: _Solution, step: Array) -> _Solution:
-        return _Solution(rows, point.shape.moved(np.append(np.zeros(held), step)), result.penalty)
+        shape = point.shape.moved(np.append(np.zeros(held), step), len(rows))
+        return _Solution(rows, shape, result.penalty)
 
     while iterations > 0:  # a large gain lowers the noise, which calls for other penalties
         solution, _ = minimise(solution, evaluate, move, min(iterations, 6), tolerance=0.1)
@@ -140,17 +137,17 @@ def enriched(rows: Rows, current: Fit, turn: bool = True) -> Fit:
             if fit(rows, current.expansion.plus(offer)).evidence > current.evidence + WORTHWHILE:
                 current = fit(rows, current.expansion.plus(offer), 12, turn)
     while len(current.expansion.units.free) < MOST_FREE_UNITS * q:
-        feature = _sharpest_feature(rows, current)
+        feature = sharpest_feature(rows, current)
         if feature is None:
             break
         richer = fit(rows, current.expansion.plus(feature), 18, turn)
-        if richer.evidence < current.evidence + WORTHWHILE:
+        if richer.evidence < current.evidence + WORTHWHILE or richer.expansion.units.crowded:
             break
         current = richer
     return current
 
 
-def _sharpest_feature(rows: Rows, current: Fit) -> Units | None:
+def sharpest_feature(rows: Rows, current: Fit) -> Units | None:
     """The step or corner that explains most of the residual, if any explains enough."""
     rows = rows[spread(len(rows), 20_000)]
     solution = _Solution(rows, current.expansion, current.penalty)

@@ -44,7 +44,7 @@ def regressors(data: Records, y_lags: LagChoice, u_lags: LagChoice) -> Regressor
     records = as_records(data)
     first = records[0]
     lags = as_lags(y_lags, first.outputs, "y") | as_lags(u_lags, first.inputs, "u")
-    signal, lag = columns(lags)
+    signal, lag = columns(lags.values())
     samples = sum(map(len, records))
     check_size(samples, len(lag))
     memory = int(lag.max())
@@ -99,9 +99,9 @@ def check_size(rows: int, width: int) -> None:
         )
 
 
-def columns(lags: Lags) -> tuple[Array, Array]:
+def columns(lags: Iterable[Sequence[int]]) -> tuple[Array, Array]:
     """For each regressor, the position of its signal in ``lags``, and its lag."""
-    pairs = [(signal, lag) for signal, chosen in enumerate(lags.values()) for lag in chosen]
+    pairs = [(signal, lag) for signal, chosen in enumerate(lags) for lag in chosen]
     signal, lag = np.array(pairs, dtype=np.int64).reshape(-1, 2).T.copy()
     return signal, lag
 

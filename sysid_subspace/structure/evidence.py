@@ -8,20 +8,35 @@ import numpy as np
 from .._arrays import Array, spread
 from .._runtime import progress
 from ..regression.expansion import Expansion
-from ..regression.held_out import compare, correlation_time, rms, robust_deviation
+from ..regression.held_out import FOLDS, compare, correlation_time, rms, robust_deviation
 from ..regression.units import curve
 from ..regression.varpro import WORTHWHILE, Fit, Rows, enriched, fit, pruned
 from .starts import promising_directions
 
 MAX_DIMENSION = 12
 FIRST_ROWS = 2000  # the search starts on this many rows, and goes on with eight times more
-FOLDS = 5
 GROSS = 8  # robust deviations
+FINEST = 1e-4  # of the linear fit's error: finer detail is not modelled, even without noise
 AXIS = np.ones(1)
 
 
 def linear_fit(rows: Rows) -> Fit:
     return fit(rows, Expansion.linear(np.zeros((1 + len(rows.X), len(rows.Y)))))
+
+
+def ordinary(rows: Rows, current: Fit) -> Array:
+    """The mask of rows that are no gross outliers, or would be none after a slight shift of rho."""
+    shape, residuals = current.expansion, current.residuals(rows)
+    least = np.sqrt(rows.floor)[:, None] * (100 if shape.dimension else 1)
+    excess = abs(residuals - np.median(residuals, axis=1)[:, None])
+    excess -= GROSS * np.maximum(robust_deviation(residuals), least)
+    far = np.flatnonzero((excess > 0).any(axis=0))
+    rho = (shape.W @ rows.X[:, far]).T
+    shifts = 0.1 * np.vstack([np.eye(shape.dimension), -np.eye(shape.dimension)])
+    reach = [abs(shape.f.values(rho + shift) - shape.f.values(rho)).T for shift in shifts]
+    excess[:, far] -= np.max(reach, axis=0) if reach else 0
+    near = (excess <= 0).all(axis=0)
+    return near if near.mean() > 0.8 else np.ones(len(rows), dtype=bool)
 
 
 def without_outliers(rows: Rows, current: Fit, turn: bool = True) -> tuple[Fit, Array]:
@@ -30,27 +45,25 @@ def without_outliers(rows: Rows, current: Fit, turn: bool = True) -> tuple[Fit, 
     f first gets the chance to reach every row, so that the tail of a real nonlinearity is not
     taken for outliers.
     """
-
-    def ordinary(trial: Fit) -> Array:
-        residuals = trial.residuals(rows)
-        scale = np.maximum(robust_deviation(residuals), least)
-        near = (abs(residuals - np.median(residuals, axis=1)[:, None]) <= GROSS * scale).all(axis=0)
-        return near if near.mean() > 0.8 else np.ones(len(rows), dtype=bool)
-
-    least = np.sqrt(rows.floor)[:, None] * (100 if current.expansion.dimension else 1)
     kept = np.ones(len(rows), dtype=bool)
-    trial = current
-    if not ordinary(current).all():
-        for _ in range(4):
-            trial = enriched(rows[kept], fit(rows[kept], current.expansion, 6, turn), turn)
-            before, kept = kept, ordinary(trial)
-            if (kept == before).all():
-                break
-    trial = enriched(rows[kept], fit(rows[kept], trial.expansion, 12, turn), turn)
-    if not kept.all():
-        kept = ordinary(trial)
-        trial = fit(rows[kept], trial.expansion, 6, turn)
+    for remaining in reversed(range(5)):
+        trial = enriched(rows[kept], fit(rows[kept], current.expansion, 12, turn), turn)
+        found = ordinary(rows, trial)
+        if not remaining or (found != kept).sum() <= (~kept).sum() // 20:
+            break
+        kept = found
     return trial, kept
+
+
+def detrended(rows: Rows, kept: Array | None = None) -> tuple[Rows, Array]:
+    """What the linear fit to the ``kept`` rows leaves of Y, and that fit's coefficients."""
+    kept = np.ones(len(rows), dtype=bool) if kept is None else kept
+    linear = np.zeros((1 + len(rows.X), len(rows.Y)))
+    for _ in range(2):  # the second pass removes the first one's rounding
+        step = linear_fit(rows[kept])
+        linear += step.expansion.coefficients
+        rows = replace(rows, Y=step.residuals(rows))
+    return replace(rows, floor=rows.floor + FINEST**2 * rows.Y[:, kept].var(axis=1)), linear
 
 
 def widened(
@@ -134,10 +147,22 @@ class Search:
                 comparison = compare(*self._held_out(rows, current), np.sqrt(rows.floor))
                 t = comparison.t
             verdict = "kept" if t is None or comparison.significant else "fails on held-out rows"
-        accepted = verdict in ("kept", "given")
+            if verdict != "kept" and trusted and self._leads_on(rows, current, wider):
+                verdict = "kept with the next"
+        accepted = verdict.startswith(("kept", "given"))
         if trusted or accepted:
             self.trials[q] = _trial(gain, t, verdict)
         return wider if accepted else None
+
+    def _leads_on(self, rows: Rows, current: Fit, wider: Fit) -> bool:
+        """Whether the next directions, which so far acted as noise, put this one beyond doubt."""
+        for _ in range(min(2, len(rows.X) - wider.expansion.dimension)):
+            before, wider = wider, widened(rows, wider, self.hints, self.rng)
+            if wider.evidence < before.evidence + WORTHWHILE:
+                return False
+            if _overwhelming(rows, current, wider) and _overwhelming(rows, before, wider):
+                return True
+        return False
 
     def _held_out(self, rows: Rows, current: Fit) -> tuple[Array, Array]:
         """Residuals over contiguous folds, without and with a direction searched afresh in each."""

@@ -1,7 +1,7 @@
 """Section 3 of the paper: the linear subspace as the directions v for which H(z) v = 0."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,17 @@ from scipy.special import chdtri
 from .._arrays import Array, spread
 from ..regression import gp
 from ..regression.least_squares import Evaluation, minimise
+from ..regression.varpro import Rows
 from ..regression.whitening import unit_rows
 from .problem import Problem
 from .subspaces import complement
 
 MAX_ROWS, MAX_REGRESSORS, MAX_OUTPUTS = 3000, 12, 6
 LEVEL = 0.01
-CONSTRAINTS = 600  # points times regressors: every row of the paper's examples is a point
-ZERO = 1e-6  # of its prior variance: a second derivative this small counts as zero
+CONSTRAINTS = 300  # points times regressors; more points hardly raise the rank
+ZERO = 1e-4  # of its prior variance: a second derivative this small counts as zero
 INFORMED = 1e-3  # the data must remove this share of a combination's variance for it to count
-LEAST_NOISE = 1e-3  # standard deviations of y
+LEAST_NOISE = 1e-2  # standard deviations of y
 
 
 @dataclass(frozen=True)
@@ -142,12 +143,14 @@ def _most_likely(beliefs: Sequence[Belief], V: Array, start: Array) -> Array:
     return minimise(start, evaluate, lambda v, step: unit_rows(v + tangent(v) @ step), 15, 0.01)[0]
 
 
-def processes(X: Array, Y: Array) -> list[gp.GaussianProcess]:
-    """A fitted process for each column of Y that varies, with the noise floored."""
-    fits = [gp.fit(X, (y - y.mean()) / y.std()) for y in Y.T if np.ptp(y) > 0]
-    if not fits:
-        raise ValueError("Y is constant, so there is no Hessian to estimate")
-    return [gp.GaussianProcess(X, f.y, f.alpha, f.gamma, max(f.beta, LEAST_NOISE**2)) for f in fits]
+def processes(X: Array, rows: Rows) -> list[gp.GaussianProcess]:
+    """A process for what the linear fit leaves of each output, with the noise floored.
+
+    The linear term has no Hessian, and left in, it stretches the length scales and biases M.
+    """
+    dither = np.sqrt(rows.floor)[:, None] * np.random.default_rng(0).normal(size=rows.Y.shape)
+    fits = [gp.fit(X, y / y.std()) for y in rows.Y + dither]  # rounding error is no signal
+    return [replace(fit, beta=max(fit.beta, LEAST_NOISE**2)) for fit in fits]
 
 
 def check_affordable(shape: tuple[int, ...], outputs: int = 1) -> None:
@@ -167,8 +170,8 @@ def hessian_subspace(
     check_affordable(problem.Z.shape, len(problem.outputs))
     p, scale = len(problem.names), problem.whitening.scale
     X = (problem.Z - problem.whitening.mean) / scale
-    points = X[spread(len(X), min(CONSTRAINTS // p, 4000 // p**2 if p > 4 else len(X)))]
-    beliefs = [Belief(process, points) for process in processes(X, problem.Y)]
+    points = X[spread(len(X), CONSTRAINTS // p)]
+    beliefs = [Belief(process, points) for process in processes(X, problem.rows)]
 
     M, trials = np.eye(p), {p: _trial(None, 0)}
     for V, test in linear_directions(beliefs, iterate):

@@ -158,11 +158,11 @@ def _local_estimates(
     """The statistics, their thresholds and the directions, from the paper's Gaussian process."""
     (q, p), whitening = M.shape, problem.whitening
     sample = spread(len(problem.Z), PROCESS_ROWS)
-    view, Y = np.diag(1 / whitening.scale), problem.Y[sample]
+    view = np.diag(1 / whitening.scale)
     if p > max(PROCESS_AXES, q + 2):
         axes = orthonormal(np.vstack([whitening.directions(M), suspects[:2]]))
-        view, Y = axes @ whitening.matrix, problem.rows.Y.T[sample]
-    fitted = processes((problem.Z[sample] - whitening.mean) @ view.T, Y)
+        view = axes @ whitening.matrix
+    fitted = processes((problem.Z[sample] - whitening.mean) @ view.T, problem.rows[sample])
     statistics, thresholds = np.zeros((2, len(points), len(view) + 1))
     directions = np.tile(M, (len(points), 1, 1))
     for k, point in enumerate((points - whitening.mean) @ view.T):

@@ -1,7 +1,7 @@
 """Rows Z and Y, checked and brought to the coordinates that every method works in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,10 @@ from ..regression.varpro import Fit, Rows, direction_error
 from ..regression.whitening import Whitening, unit_rows
 from ..signals.lags import Regressors, check_size
 from .decomposition import Decomposition, in_user_units
-from .evidence import GROSS, linear_fit, without_outliers
+from .evidence import GROSS, detrended, linear_fit, without_outliers
 from .wording import Table, plural
 
 SPARE_ROWS = 3
-FINEST = 1e-4  # of the linear fit's error: finer detail is not modelled, even without noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,13 +49,7 @@ class Problem:
         centre = np.median(Y, axis=0)
         spread = np.where(np.ptp(Y, axis=0) > 0, abs(Y - centre).mean(axis=0), 1)
         rows = Rows(whitening(Z), ((Y - centre) / spread).T.copy(), np.full(len(spread), 1e-20))
-        _, kept = without_outliers(rows, linear_fit(rows))
-        linear = np.zeros((1 + Z.shape[1], len(spread)))
-        for _ in range(2):  # the second pass removes the first one's rounding
-            step = linear_fit(rows[kept])
-            linear += step.expansion.coefficients
-            rows = replace(rows, Y=step.residuals(rows))
-        rows = replace(rows, floor=rows.floor + FINEST**2 * rows.Y[:, kept].var(axis=1))
+        rows, linear = detrended(rows, without_outliers(rows, linear_fit(rows))[1])
         outputs = as_names(outputs, Y.shape[1], "y")
         return cls(Z, Y, names, outputs, whitening, rows, linear, centre, spread)
 
@@ -70,9 +63,7 @@ class Problem:
         self, fit: Fit, kept: Array, method: str, trials: Table, notes: Sequence[str] = ()
     ) -> Decomposition:
         rows, shape = self.rows[kept], fit.expansion
-        coefficients = shape.coefficients.copy()
-        coefficients[: shape.affine] += self.linear
-        coefficients *= self.spread
+        coefficients = shape.with_linear(self.linear).coefficients * self.spread
         coefficients[0] += self.centre
         if outliers := int((~kept).sum()):
             aside = f"Set aside {plural(outliers, 'row')} beyond {GROSS} robust deviations"

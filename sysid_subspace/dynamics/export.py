@@ -1,0 +1,79 @@
+"""Systems for python-control, with exact linearisation. Importing this loads control."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import control
+import numpy as np
+
+from .._arrays import Array
+from .system import System
+
+
+class ExactSystem(control.NonlinearIOSystem):
+    """A nonlinear system whose ``linearize`` uses ``jacobian(v)``, with v = [x, u]."""
+
+    def __init__(self, update: Any, output: Any, jacobian: Callable[[Array], Array], **labels: Any):
+        super().__init__(update, output, **labels)
+        self._jacobian = jacobian
+
+    def linearize(self, x0: Any, u0: Any = None, *args: Any, **kwargs: Any) -> Any:
+        local = super().linearize(x0, u0, *args, **kwargs)  # checks the point, names the signals
+        if isinstance(x0, control.OperatingPoint):
+            x0, u0 = x0.states, x0.inputs if u0 is None else u0
+        v = np.concatenate([_vector(x0, self.nstates), _vector(u0, self.ninputs)])
+        local.A, local.B, local.C, local.D = _blocks(self._jacobian(v), self.nstates)
+        return local
+
+
+def _vector(value: Any, size: int) -> Array:
+    """As python-control reads one: a number fills it, and a short list is padded with zeros."""
+    if value is None or np.isscalar(value):
+        return np.full(size, value or 0, dtype=float)
+    entries = np.concatenate([np.ravel(part) for part in value] or [np.zeros(0)])
+    return np.pad(entries.astype(float), (0, size - len(entries)))
+
+
+def _blocks(matrix: Array, n: int) -> tuple[Array, Array, Array, Array]:
+    return matrix[:n, :n], matrix[:n, n:], matrix[n:, :n], matrix[n:, n:]
+
+
+def labels(dt: float, **groups: Sequence[str]) -> dict[str, Any]:
+    """Keywords for a python-control system, whose names may hold no dot and start with no minus."""
+    result: dict[str, Any] = {"dt": dt if dt is True else float(dt)}
+    for group, names in groups.items():
+        result[group] = []
+        for name in names:
+            name = name.replace(".", "_").lstrip("-") or "_"
+            while name in result[group]:
+                name += "_"
+            result[group].append(name)
+    return result
+
+
+def nonlinear_system(system: System, with_rho: bool, **names: Any) -> ExactSystem:
+    from .kernels import run
+
+    n, packed, none = len(system.states), system.packed, np.empty((0, 0))
+    outputs, q = len(system.linear) - n, len(system.selection)
+
+    def advance(x: Any, u: Any) -> tuple[Array, Array, Array]:
+        x, U = np.array(x, float).reshape(n), np.array(u, float).reshape(1, len(names["inputs"]))
+        y, rho = np.empty((1, outputs)), np.empty((1, q))
+        run(*packed, none, x, U, none, y, rho, none)
+        return x, y[0], rho[0]
+
+    def output(t: float, x: Any, u: Any, params: Any) -> Array:
+        _, y, rho = advance(x, u)
+        return np.concatenate([y, rho]) if with_rho else y
+
+    def jacobian(v: Array) -> Array:
+        matrix = system.jacobians(system.selection[None] @ v)[0]
+        return np.vstack([matrix, system.selection]) if with_rho else matrix
+
+    return ExactSystem(lambda t, x, u, params: advance(x, u)[0], output, jacobian, **names)
+
+
+def linear_system(system: System, rho: Array, **names: Any) -> Any:
+    blocks = _blocks(system.jacobians(rho[None])[0], len(system.states))
+    return control.StateSpace(*blocks, **names)

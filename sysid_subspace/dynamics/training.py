@@ -1,0 +1,112 @@
+"""Records as the estimators see them: standardised, and laid end to end in unbroken stretches."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .._arrays import Array
+from ..signals.data import Data, require_variation, stretches
+
+AT_REST = 4  # samples of a constant input that show a record to start at rest
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """Only a gap in an input breaks a stretch: a model runs on through a missing output."""
+
+    values: Array  # (N, outputs + inputs), with missing outputs interpolated
+    measured: Array  # (N, outputs), NaN where missing and in each stretch's history
+    spans: list[tuple[int, int]]  # what is fitted; ``history`` samples come before each
+    history: int
+    mean: Array
+    scale: Array
+
+    @classmethod
+    def of(cls, records: list[Data], history: int, least: int) -> "Training":
+        """Refuses records with fewer than ``least`` samples to fit."""
+        require_variation(records)
+        outputs, pieces = len(records[0].outputs), []
+        for record in records:
+            for span in stretches(~np.isnan(record.U).any(axis=1)):
+                piece = np.hstack([record.Y[span], record.U[span]])
+                if len(piece) > AT_REST and not np.ptp(piece[:AT_REST, outputs:], axis=0).any():
+                    piece = np.pad(piece, ((max(history - AT_REST, 0), 0), (0, 0)), mode="edge")
+                if (~np.isnan(piece[history:, :outputs])).sum(axis=0).min() > 1:
+                    pieces.append(piece)
+        count = sum((~np.isnan(piece[history:, :outputs])).sum(axis=0).min() for piece in pieces)
+        if count < least:
+            raise ValueError(
+                f"too few samples: {count} are left after gaps and a history of {history}, "
+                f"and at least {least} are needed"
+            )
+        values = np.vstack(pieces)
+        mean, scale = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
+        for name, deviation in zip(records[0].outputs + records[0].inputs, scale, strict=True):
+            if deviation == 0:
+                raise ValueError(f"{name} is constant outside the gaps")
+        values = (values - mean) / scale
+        edges = np.cumsum([0, *map(len, pieces)]).tolist()
+        return cls._joined(values, values[:, :outputs].copy(), edges, history, mean, scale)
+
+    @classmethod
+    def _joined(
+        cls, values: Array, measured: Array, edges: list[int], history: int, mean: Array, scale: Array
+    ) -> "Training":
+        spans = [(start + history, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+        for first, last in spans:
+            measured[first - history : first] = np.nan
+            for column in values[first - history : last, : measured.shape[1]].T:
+                if (missing := np.isnan(column)).any():
+                    known = np.flatnonzero(~missing)
+                    column[missing] = np.interp(np.flatnonzero(missing), known, column[known])
+        return cls(values, measured, spans, history, mean, scale)
+
+    @property
+    def outputs(self) -> int:
+        return self.measured.shape[1]
+
+    @cached_property
+    def times(self) -> Array:
+        """The samples at which every output is fitted."""
+        return np.flatnonzero(~np.isnan(self.measured).any(axis=1))
+
+    @cached_property
+    def counts(self) -> Array:
+        return (~np.isnan(self.measured)).sum(axis=0)
+
+    def excerpt(self, most: int) -> "Training":
+        """About ``most`` samples, in a few pieces that are spread out and reach the extremes."""
+        if len(self.values) <= 1.25 * most:
+            return self
+        size = max(most // 4, 4 * self.history)
+        pieces = [
+            (cut[0], cut[-1] + 1)
+            for first, last in self.spans
+            for cut in np.array_split(np.arange(first, last), max((last - first) // size, 1))
+        ]
+        Y = self.values[:, : self.outputs].sum(axis=1)
+        order = [
+            int(np.argmax([Y[a:b].max() for a, b in pieces])),
+            int(np.argmin([Y[a:b].min() for a, b in pieces])),
+            *np.argsort(np.arange(len(pieces)) * (5**0.5 - 1) / 2 % 1, kind="stable").tolist(),
+        ]
+        chosen, total = [], 0
+        for index in dict.fromkeys(order):
+            if total < 0.95 * most and not np.isnan(self.measured[slice(*pieces[index])]).all():
+                chosen.append(pieces[index])
+                total += pieces[index][1] - pieces[index][0]
+        rows = [np.arange(first - self.history, last) for first, last in sorted(chosen)]
+        edges, taken = np.cumsum([0, *map(len, rows)]).tolist(), np.concatenate(rows)
+        return self._joined(
+            self.values[taken], self.measured[taken], edges, self.history, self.mean, self.scale
+        )
+
+    def without(self, wrong: Array) -> "Training":
+        """With the outputs that an (N, outputs) mask marks treated as missing."""
+        values = self.values.copy()
+        values[:, : self.outputs][wrong] = np.nan
+        measured = np.where(wrong, np.nan, self.measured)
+        edges = [0, *(last for _, last in self.spans)]
+        joined = self._joined(values, measured, edges, self.history, self.mean, self.scale)
+        return replace(joined, spans=self.spans)

@@ -1,0 +1,167 @@
+"""How well a model free-runs on a record, and what its residuals still hold."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from .._arrays import Array, as_count, squeeze
+from ..regression.held_out import correlation
+from ..signals.data import Data, Records
+from ..structure.wording import table_text
+from .model import Divergence, Model
+
+LAGS = 25
+WARMUP = 50
+LEVEL = 0.01
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Validation:
+    """Free-run scores, each a number for one output or (outputs,), and residual tests.
+
+    A run that diverges scores an infinite RMSE. The residuals are one-step prediction errors that
+    allow for the noise in the training record, so a right model leaves them white.
+    """
+
+    rmse: Array
+    fit: Array  #: 100 (1 − RMSE / standard deviation)
+    baseline_rmse: Array
+    baseline_fit: Array
+    warmup: int  #: samples that start each run and are not scored
+    autocorrelation: Array  #: (lags 1 to L, outputs)
+    cross_correlation: Array  #: (lags −L to L, outputs, inputs): of residual(t) with u(t − lag)
+    autocorrelation_band: float  #: a white residual stays inside at every lag 99% of the time
+    cross_correlation_band: Array  #: (outputs, inputs), likewise
+    data: Data  #: the records, end to end
+    simulated: Array
+    baseline_simulated: Array
+    notes: tuple[str, ...]
+
+    @property
+    def white(self) -> bool:
+        """Whether the residuals' autocorrelation stays within its band."""
+        return bool((abs(self.autocorrelation) <= self.autocorrelation_band).all())
+
+    @property
+    def independent(self) -> bool:
+        """Whether the residuals are uncorrelated with past inputs. Feedback shows at other lags."""
+        past = self.cross_correlation[len(self.autocorrelation) + 1 :]
+        return bool((abs(past) <= self.cross_correlation_band).all())
+
+    def scores(self) -> dict[str, list[Any]]:
+        """The free-run scores as columns, with a row for each output."""
+        columns = {
+            "RMSE": self.rmse,
+            "fit %": self.fit,
+            "linear RMSE": self.baseline_rmse,
+            "linear fit %": self.baseline_fit,
+        }
+        named: dict[str, list[Any]] = {"output": list(self.data.outputs)}
+        return named | {label: np.atleast_1d(value).tolist() for label, value in columns.items()}
+
+    def residual_verdict(self) -> str:
+        past = "uncorrelated with past inputs."
+        if not self.independent:
+            past = "correlated with past inputs: some of the response is not modelled."
+        return f"The one-step residuals are {'white' if self.white else 'not white'}, and {past}"
+
+    def __repr__(self) -> str:
+        head = f"Free run over {len(self.data):,} samples, scored after the first {self.warmup}:"
+        return "\n".join([head, table_text(self.scores()), *self.notes, self.residual_verdict()])
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the free run beside the measurement and the baseline, one axes for each output."""
+        from ..plotting.panels import axes_for, trace
+
+        data = self.data
+        axes = axes_for(ax, len(data.outputs), 1, wide=True)
+        for o, (axis, name) in enumerate(zip(axes, data.outputs, strict=True)):
+            lines = {"measured": data.Y[:, o]}
+            for label, fit, run in (
+                ("linear", self.baseline_fit, self.baseline_simulated),
+                ("model", self.fit, self.simulated),
+            ):
+                label += f": free-run fit {np.atleast_1d(fit)[o]:.1f}%"
+                lines[label] = run.reshape(data.Y.shape)[:, o]
+            trace(axis, data.time, data.dt, name, lines)
+        return axes
+
+    def plot_residuals(self, ax: Any = None) -> Any:
+        """Draw the autocorrelations and the cross-correlations, with their 99% bands."""
+        from ..plotting.panels import axes_for, correlations
+
+        outputs, inputs, lags = self.data.outputs, self.data.inputs, len(self.autocorrelation)
+        axes = axes_for(ax, 1, 2)
+        own = dict(zip(outputs, self.autocorrelation.T, strict=True))
+        correlations(axes[0], np.arange(1, lags + 1), own, self.autocorrelation_band, "itself")
+        pairs = [f"{y} with {u}" for y in outputs for u in inputs]
+        cross = dict(zip(pairs, self.cross_correlation.reshape(2 * lags + 1, -1).T, strict=True))
+        band = self.cross_correlation_band.max()
+        correlations(axes[1], np.arange(-lags, lags + 1), cross, band, "the input")
+        return axes
+
+
+def validate(model: Model, data: Records, warmup: int | None = None) -> Validation:
+    """Score a model's free run on one or several records, beside its linear baseline.
+
+    The first ``warmup`` outputs of each unbroken stretch start the run and are not scored. The
+    default is 50, or a tenth of a shorter record, and never less than the models' memory.
+    """
+    records = model.matched(data)
+    if warmup is None:
+        warmup = max(model.memory, model.baseline.memory, min(WARMUP, max(map(len, records)) // 10))
+    as_count(warmup, "warmup (the model's memory)", model.memory)
+    longer = max(model, model.baseline, key=lambda candidate: candidate.memory)
+    offsets = np.cumsum([0, *map(len, records)])
+    spans = [
+        slice(offset + span.start, offset + span.stop)
+        for offset, record in zip(offsets, records, strict=False)
+        for span in longer.spans(record, max(warmup, longer.memory) + 1)
+    ]
+    U, Y = np.vstack([r.U for r in records]), np.vstack([r.Y for r in records])
+    scored, residuals = np.full((2, *Y.shape), np.nan)
+    for span in spans:
+        scored[span][warmup:] = Y[span][warmup:]
+        residuals[span][warmup:] = model.innovations(U[span], Y[span])[warmup:]
+    known = ~np.isnan(scored)
+    if known.sum(axis=0).min() < 2:
+        raise ValueError(f"too few samples to score after a warm-up of {warmup}")
+
+    notes: list[str] = []
+    runs, errors = [], []
+    for candidate, name in ((model, "The model"), (model.baseline, "The linear baseline")):
+        run = np.full(Y.shape, np.nan)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            try:
+                for span in spans:
+                    history = Y[span][: max(warmup, candidate.memory)]
+                    run[span] = candidate.simulate(U[span], history).reshape(-1, Y.shape[1])
+                errors.append(np.sqrt(np.nanmean((scored - run) ** 2, axis=0)))
+            except Divergence as error:
+                notes.append(f"{name}: {error}.")
+                errors.append(np.full(Y.shape[1], np.inf))
+        notes += [f"{name}: {warning.message}." for warning in caught[:1]]
+        runs.append(squeeze(run))
+    fits = [100 * (1 - error / (np.nanstd(scored, axis=0) + 1e-150)) for error in errors]
+    scores = (squeeze(score)[()] for score in (errors[0], fits[0], errors[1], fits[1]))
+    rows = known.all(axis=1) & (abs(residuals) < 1e100).all(axis=1)
+    joined = Data(U, Y, records[0].dt, model.inputs, model.outputs)
+    tests = residual_tests(residuals[rows], U[rows])
+    return Validation(*scores, warmup, *tests, joined, *runs, tuple(notes))  # type: ignore[call-arg]
+
+
+def residual_tests(residuals: Array, U: Array) -> tuple[Array, Array, float, Array]:
+    """The auto- and cross-correlations of (N, outputs) residuals, and their bands."""
+    rows, lags = len(U), int(np.clip(len(U) // 4, 1, LAGS))
+    own = np.array([correlation(e, e, lags) for e in residuals.T])
+    drive = np.array([correlation(u, u, lags) for u in U.T])
+    cross = np.array([[correlation(e, u, lags) for u in U.T] for e in residuals.T])
+    # Bonferroni's correction over the lags, and Bartlett's variance for coloured signals.
+    band = -ndtri(LEVEL / 2 / lags / len(own)) / np.sqrt(rows)
+    cross_band = -ndtri(LEVEL / 2 / lags / len(own) / len(drive)) / np.sqrt(rows)
+    cross_band *= np.sqrt((own @ drive.T).clip(1))
+    return own[:, lags + 1 :].T, cross.transpose(2, 0, 1), float(band), cross_band

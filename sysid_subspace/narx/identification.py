@@ -1,0 +1,188 @@
+"""``identify``: from records to a NARX model, with nothing to tune."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Seed
+from .._runtime import progress, single_threaded
+from ..dynamics import probing
+from ..dynamics.training import Training
+from ..dynamics.validation import residual_tests
+from ..regression.held_out import compare, rms
+from ..signals.data import Data, Records, as_records
+from ..signals.lags import LagChoice, as_lags, check_size
+from ..structure.evidence import GROSS
+from ..structure.methods import check_dimension
+from ..structure.wording import Table, as_table, plural
+from .finishing import finished, observing, on_all_samples
+from .model import NARX
+from .predictor import FLOOR, Predictor
+from .search import MOST_REGRESSORS, Outcome, Search
+
+SEARCH_SAMPLES = 12_000  # enough to see a gain of 2%; the final fit uses every sample
+MAX_SAMPLES = 5_000_000
+MAX_SIGNALS = 20
+LEAST_SAMPLES = 20
+QUIET = 0.02  # of the output's deviation: a free-run error below this hides no disturbance
+
+
+@single_threaded
+def identify(
+    data: Records,
+    y_lags: LagChoice | None = None,
+    u_lags: LagChoice | None = None,
+    dimension: int | None = None,
+    rng: Seed = 0,
+) -> NARX:
+    """Identify a simulation model y(t) = A z + f(M z) from one or several records.
+
+    Whatever is not given is chosen on held-out samples: the lags and delay, the dimension, the
+    kind of f, and whether to fit the free run or the predictions. Left to choose, it keeps u(t)
+    only where that clearly wins, and never where the record shows feedback.
+
+    Parameters
+    ----------
+    data : Data, or a list of them
+    y_lags, u_lags : optional, as in :func:`regressors`
+    dimension : int, optional
+        The number of nonlinear directions; 0 gives a linear model.
+    rng : seeds the search, so that a call repeats exactly
+    """
+    records = as_records(data)
+    record, samples = records[0], sum(map(len, records))
+    given = _given_lags(record, y_lags, u_lags)
+    if samples > MAX_SAMPLES or len(given) > MAX_SIGNALS:
+        raise ValueError(
+            f"{samples:,} samples of {len(given)} signals pass the limits of {MAX_SAMPLES:,} "
+            f"and {MAX_SIGNALS}: use part of the record"
+        )
+    fixed = sum(len(lags or ()) for lags in given)
+    check_size(samples, fixed + (None in given))
+    check_dimension(dimension, MOST_REGRESSORS if None in given else fixed)
+
+    least = max(LEAST_SAMPLES, 2 * fixed + 5 * len(given))
+    delays = probing.delays(Training.of(records, probing.longest_delay(records), least))
+    reach = int(np.clip(max(map(len, records)) // 25, 3, 30))
+    history = max(max(delays) + reach, *(max(lags, default=0) for lags in given if lags is not None), 0)
+    training = Training.of(records, history, least)
+    notes = probing.excitation_notes(training, record)
+    feedback = probing.has_feedback(training)
+    if feedback:
+        notes.append("The inputs respond to past outputs, as in closed loop.")
+
+    with progress("Identifying") as bar:
+
+        def searched(training: Training) -> Outcome:
+            excerpt = training.excerpt(SEARCH_SAMPLES)
+            search = Search(excerpt, False, given, delays, int(feedback), np.random.default_rng(rng), bar)
+            return _by_best_criterion(search, dimension, feedback)
+
+        outliers = 0
+        for remaining in reversed(range(3)):
+            outcome = searched(training)
+            predictor = on_all_samples(outcome.chosen.predictor, training)
+            wrong = probing.spikes(predictor.run[0], GROSS)
+            if not remaining or not wrong.any():
+                break
+            training, outliers = training.without(wrong), outliers + int(wrong.sum())
+        if not predictor.bounded:
+            raise ValueError("no stable model or predictor was found: try other lags, or fewer directions")
+        if outliers:
+            notes.append(f"Set aside {plural(outliers, 'output sample')} as gross outliers.")
+        baseline = None
+        if outcome.baseline is not outcome.chosen:
+            linear = on_all_samples(outcome.baseline.predictor, training)
+            baseline = finished(linear, record, _table(outcome, 0), [], None)
+    notes = _remarks(outcome, baseline, dimension) + notes
+    return finished(predictor, record, _table(outcome), notes, baseline)
+
+
+def _given_lags(record: Data, y_lags: Any, u_lags: Any) -> tuple[tuple[int, ...] | None, ...]:
+    given: list[tuple[int, ...] | None] = []
+    for choice, names, kind in ((y_lags, record.outputs, "y"), (u_lags, record.inputs, "u")):
+        given += [None] * len(names) if choice is None else map(tuple, as_lags(choice, names, kind).values())
+    if all(lags == () for lags in given[len(record.outputs) :]):
+        raise ValueError("u_lags holds no lag, so no input would drive the model")
+    return tuple(given)
+
+
+def _by_best_criterion(search: Search, dimension: int | None, feedback: bool) -> Outcome:
+    """Search by free-run error, and again by prediction error where the record is disturbed.
+
+    Predictions make the most of a record with process noise, and feedback does not bias them. But
+    where the errors are the model's own they give a poorer free run, and that decides.
+    """
+    free = search.run(dimension)
+    chosen = free.chosen.predictor
+    error = rms(free.chosen.errors).max()
+    if error < QUIET:
+        return free
+    if not feedback and error < 0.7:
+        observer = observing(chosen, hold="")
+        undisturbed = not compare(chosen.errors, observer.errors).useful
+        if undisturbed or _clearly_beats(chosen.errors, _free_run(observer)):
+            return free
+    observed = replace(search, observes=True, floor=FLOOR).run(dimension)
+    observer = observed.chosen.predictor
+    if observed.chosen.score == np.inf or not compare(free.chosen.errors, observed.chosen.errors).useful:
+        return free
+    if feedback and (error > 0.7 or _explains_all(observer)):
+        return observed
+    return free if _clearly_beats(free.chosen.errors, _free_run(observer)) else observed
+
+
+def _free_run(observer: Predictor) -> Any:
+    return replace(observer, gain=observer.gain[:, :0], observes=False).refined(3, hold="model").errors
+
+
+def _clearly_beats(errors: Any, others: Any) -> bool:
+    with np.errstate(over="ignore", invalid="ignore"):
+        comparison = compare(others, errors)
+    return comparison.useful or not comparison.gain < 0.15
+
+
+def _explains_all(observer: Predictor) -> bool:
+    """Whether its errors are nearly white, and nearly free of the past inputs."""
+    training = observer.frame.training
+    U = training.values[training.times, training.outputs :]
+    own, cross, band, cross_band = residual_tests(observer.errors.T, U)
+    return bool(abs(own).max() < band + 0.1 and (abs(cross[len(own) + 1 :]) < cross_band + 0.1).all())
+
+
+def _table(outcome: Outcome, most: int | None = None) -> Table:
+    """What each direction buys against the best linear model, on held-out samples."""
+    training = outcome.search.training
+    horizon = "one-step" if outcome.search.observes else "free-run"
+    scale = training.scale[0] if training.outputs == 1 else 1.0
+    label = f"held-out {horizon} {'RMSE' if training.outputs == 1 else 'NRMSE'}"
+    rows = {}
+    for q, (best, comparison) in enumerate(zip(outcome.best, outcome.comparisons, strict=True)):
+        if most is not None:
+            best = outcome.baseline
+        verdict = "chosen" if q == outcome.chosen.dimension else "" if q < outcome.chosen.dimension else "no clear gain"
+        rows[q] = {
+            label: np.exp(np.log(rms(best.errors) + 1e-300).mean()) * scale,
+            "% below best linear": round(100 * compare(outcome.baseline.errors, best.errors).gain, 1),
+            "held-out t": comparison and round(comparison.t, 1),
+            "verdict": "chosen" if most is not None else verdict or None,
+        }
+        if q == most:
+            break
+    return as_table(rows)
+
+
+def _remarks(outcome: Outcome, baseline: NARX | None, dimension: int | None) -> list[str]:
+    remarks, search = [], outcome.search
+    if baseline is not None and outcome.baseline is not outcome.best[0]:
+        bent = min(outcome.best, key=lambda candidate: candidate.score)
+        if not search.compare(outcome.baseline, bent).useful:
+            rival = "as well as a nonlinearity" if bent.dimension else "better"
+            remarks.append(
+                f"The given lags are too few: a linear model with more lags does {rival} "
+                f"(y_lags={baseline.y_lags}, u_lags={baseline.u_lags}; see .baseline)."
+            )
+    if rms(outcome.chosen.errors).min() > 0.9:
+        remarks.append("The model explains next to nothing: the inputs may not drive the outputs.")
+    return remarks

@@ -13,14 +13,15 @@ def tanks(rng):
     """Two tanks in series that overflow, under a slow input."""
 
     def record():
-        u = 2.9 + 0.95 * sid.excitation.multisine(1224, (0.002, 0.02), rng=rng)
-        u += 0.25 * sid.excitation.multisine(1224, (0.02, 0.055), rng=rng)
-        upper, lower, y = 4.0, 4.0, []
-        for drive, push in zip(u.clip(0), rng.normal(size=len(u)), strict=True):
-            y.append(lower)
-            filled = upper + 0.16 * drive - 0.2 * upper**0.5 + 0.01 * push
-            lower += 0.24 * upper**0.5 - 0.245 * lower**0.5 + 0.5 * max(filled - 10, 0)
-            upper, lower = np.clip([filled, lower], 0, 10)
+        u = 2.8 + sid.excitation.multisine(1024, (0, 0.019), rng=rng)
+        u += 0.15 * sid.excitation.multisine(1024, (0.019, 0.058), rng=rng)
+        u = np.concatenate([u[-200:], u])
+        upper, lower, y = 4.0, 3.0, []
+        for drive, push in zip(u, rng.normal(size=len(u)), strict=True):
+            y.append(lower + 2)
+            filled = upper + 0.2 * (drive - 1.5) - 0.11 * upper**0.5
+            lower += 0.125 * upper**0.5 - 0.15 * lower**0.5 + 0.9 * max(filled - 10, 0)
+            upper, lower = np.clip([filled, lower + 0.02 * push], 0, [10, 8])
         return sid.Data(u, np.minimum(y + 0.02 * rng.normal(size=len(u)), 10))[200:]
 
     return record(), record()
@@ -39,22 +40,27 @@ def rectifier(rng):
 
 
 def stage(rng):
-    """A mass with viscous and Coulomb friction, in closed loop: an integrating plant."""
+    """A mass with friction, which repeats one move in closed loop: an integrating plant.
+
+    The test adds pulses to the drive. The friction has a ripple, a memory and a slow drift.
+    """
+    half = np.repeat(rng.choice([0.04, 0.08, 0.12], 6), 500)
+    speeds = np.tile(np.concatenate([half, -half]), 4)
+    reference = np.cumsum(signal.lfilter(np.ones(100) / 100, 1, speeds)) * 1e-3
 
     def record(kick):
-        speeds = np.repeat(rng.choice([0.04, 0.08, 0.12], 40), 500)
-        speeds *= np.repeat(np.tile([1, -1], 4), 2500)
-        reference = np.cumsum(signal.lfilter(np.ones(100) / 100, 1, speeds)) * 1e-3
-        x, v, last, u, y = 0.0, 0.0, 0.0, [], []
+        drift = signal.lfilter([0.003], [1, -0.999], rng.normal(size=len(reference)))
+        x, v, grip, last, u, y = 0.0, 0.0, 0.0, 0.0, [], []
         for t, wanted in enumerate(reference):
             y.append(round(x / 5e-8) * 5e-8)
             u.append(240 * (160 * (wanted - y[-1]) - (y[-1] - last) * 1e3) + kick * (t % 1500 < 500))
-            friction = 200 * v + 20 * np.tanh(v / 0.002) - 3
+            grip += 0.1 * (np.tanh(v / 0.002) - grip)
+            friction = 200 * v + (20 + 1.5 * np.sin(40 * x)) * grip - 3 + drift[t]
             last, v = y[-1], v + 1e-3 * (35 * u[-1] - friction) / 95
             x += 1e-3 * v
-        return sid.Data(u, y, 1e-3)
+        return sid.Data(u, 1e3 * np.array(y), 1e-3)
 
-    return record(0), record(3)
+    return record(0), record(5)
 
 
 def oscillator(rng):

@@ -93,6 +93,11 @@ class Model(ABC):
         return np.zeros((len(self.system.states), len(self.outputs)))
 
     @property
+    def _start_gain(self) -> Array:
+        """The gain while a history starts a run. With none, it only fixes the first state."""
+        return 0 * self._noise_gain
+
+    @property
     def _history_gain(self) -> Array:
         """The gain that puts measured outputs in place of the model's own."""
         return self._noise_gain
@@ -108,10 +113,11 @@ class Model(ABC):
         if y0 is None:
             run = self.system.run(self._resting_state(U[0]), U)
         else:
-            run = self._run_from(U, self._history(y0, len(U)))
+            run = self._run_from(U, self._history(y0, len(U)), self._start_gain)
         self._require_bounded(run)
-        if not self.coverage.covers(np.array([run.rho.min(axis=0), run.rho.max(axis=0)])).all():
-            first = self.coverage.covers(run.rho).argmin()
+        rho = run.rho[min(self.memory, len(U) - 1) :]  # before that it rests on guessed history
+        if not self.coverage.covers(np.array([rho.min(axis=0), rho.max(axis=0)])).all():
+            first = len(U) - len(rho) + self.coverage.covers(rho).argmin()
             message = f"rho leaves the training range at sample {first}; f is extrapolated there"
             warnings.warn(message, stacklevel=2)
         return squeeze(run.Y)
@@ -126,11 +132,11 @@ class Model(ABC):
 
         def predicted(U: Array, Y: Array) -> Array:
             if not self._history_gain.any():
-                return self._require_bounded(self._run_from(U, Y[: self.memory])).Y
+                return self._require_bounded(self._run_from(U, Y[: self.memory], self._start_gain)).Y
             first = self.memory
             if (len(U) - first - steps) * steps > MAX_PREDICTION_STEPS:
                 raise ValueError(f"{steps:,} steps from each of {len(U):,} samples pass the limit")
-            run = self._run_from(U[: first + steps], Y[:first])
+            run = self._run_from(U[: first + steps], Y[:first], self._start_gain)
             if len(U) > first + steps:
                 start = self._start(U, Y).state
                 X = self.system.run(start, U[first:], Y[first:], self._history_gain, True).X
@@ -144,7 +150,7 @@ class Model(ABC):
         """The scheduling variables at each sample of a record, or of each in a list."""
 
         def scheduled(U: Array, Y: Array) -> Array:
-            return self._run_from(U, Y, self._history_gain).rho
+            return self._run_from(U, Y, self._history_gain, fit=False).rho
 
         return self._along(data, scheduled, len(self.rho_names))
 
@@ -154,12 +160,14 @@ class Model(ABC):
         spans = stretches(~np.isnan(record.U).any(axis=1))
         if not spans or spans[-1].stop < len(record):
             raise ValueError("the history ends in a gap, so its last state is unknown")
-        U = record.U[spans[-1]]
-        return self._require_bounded(self._run_from(U, self._history(record.Y[spans[-1]]))).end
+        U, Y = record.U[spans[-1]], self._history(record.Y[spans[-1]])
+        # Over a long history a free run would forget the disturbances that came last.
+        gain = self._noise_gain if len(U) > START_WINDOW else self._start_gain
+        return self._require_bounded(self._run_from(U, Y, gain)).end
 
     def innovations(self, U: Array, Y: Array) -> Array:
         """What neither the inputs nor the earlier outputs predict, along one unbroken stretch."""
-        return Y - self._run_from(U, Y).Y
+        return Y - self._run_from(U, Y, self._noise_gain).Y
 
     def equilibrium(self, u: ArrayLike | None = None, y: ArrayLike | None = None) -> Equilibrium:
         """The point of rest at a constant input ``u``, or at the output ``y``."""
@@ -260,12 +268,12 @@ class Model(ABC):
         distances = [abs((p.state - start) / self.coverage.scale[: len(start)]).sum() for p in found]
         return found[int(np.argmin(distances))].state if found else start
 
-    def _run_from(self, U: Array, Y: Array, gain: Array | None = None) -> Run:
+    def _run_from(self, U: Array, Y: Array, gain: Array, fit: bool = True) -> Run:
         """Run through U from the first state that best explains the outputs Y."""
         first, state, deviation = self._start(U, Y)
-        if gain is None or not gain.any():
-            gain, window = self._noise_gain, slice(first, min(len(Y), first + START_WINDOW))
-            state = self._fitted_state(state, deviation, U[window], Y[window])
+        if fit or not gain.any():
+            window = slice(first, min(len(Y), first + START_WINDOW))
+            state = self._fitted_state(state, deviation, U[window], Y[window], gain)
         run = self.system.run(state, U[first:], Y[first:], gain)
         rho = self._early_rho(U[:first], Y[:first])
         return run._replace(Y=np.concatenate([Y[:first], run.Y]), rho=np.concatenate([rho, run.rho]))
@@ -274,11 +282,11 @@ class Model(ABC):
         """rho at the samples before the run's start."""
         return np.empty((0, len(self.rho_names)))
 
-    def _fitted_state(self, guess: Array, deviation: Array, U: Array, Y: Array) -> Array:
+    def _fitted_state(self, guess: Array, deviation: Array, U: Array, Y: Array, gain: Array) -> Array:
         basis = np.diag(deviation)[deviation > 0]
         if len(U) == 0 or len(basis) == 0:
             return guess
-        known, gain = ~np.isnan(Y), self._noise_gain
+        known = ~np.isnan(Y)
 
         def errors(shift: Array) -> Array:
             run = self.system.run(guess + shift @ basis, U, Y, gain)

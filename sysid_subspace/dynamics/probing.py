@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._arrays import Array, spread
+from ..regression.held_out import robust_deviation
 from ..regression.least_squares import ridged, solve
 from ..signals.data import Data
 from ..signals.lags import columns, lagged
@@ -102,12 +103,11 @@ def longest_delay(records: list[Data]) -> int:
 
 
 def spikes(errors: Array, deviations: float) -> Array:
-    """A mask of the (N, outputs) errors that stand far out from both the rest and their neighbours."""
+    """A mask of the (N, outputs) errors that stand far out from their neighbours and the rest."""
     from scipy.ndimage import median_filter
 
-    from ..regression.held_out import robust_deviation
-
-    errors = np.nan_to_num(errors)
-    jump = errors - median_filter(errors, size=(7, 1), mode="mirror")
-    scale = np.maximum(robust_deviation(np.diff(errors, axis=0).T)[:, 0] / 2**0.5, 0.01)
-    return (abs(jump) > deviations * scale) & (abs(errors) > deviations * scale)
+    jump = abs(errors - median_filter(errors, size=(5, 1), mode="mirror"))
+    rough = robust_deviation(np.diff(errors, axis=0).T)[:, 0] / 2**0.5
+    overall = robust_deviation(errors.T)[:, 0]
+    least = deviations * np.maximum(np.maximum(rough, overall / 2), 0.02)
+    return (jump > least) & (abs(errors) > least)

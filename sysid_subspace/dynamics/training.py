@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from .._arrays import Array
+from ..regression.held_out import correlation_time
 from ..signals.data import Data, require_variation, stretches
 
 AT_REST = 4  # samples of a constant input that show a record to start at rest
@@ -75,15 +76,36 @@ class Training:
     def counts(self) -> Array:
         return (~np.isnan(self.measured)).sum(axis=0)
 
+    @cached_property
+    def roughness(self) -> Array:
+        """For each output, a bound on the deviation of its white noise."""
+        bends = [np.diff(self.values[first - 1 : last, : self.outputs], 2, axis=0) for first, last in self.spans]
+        return np.sqrt(np.mean(np.vstack(bends) ** 2, axis=0) / 6) + 1e-9
+
+    @cached_property
+    def strides(self) -> Array:
+        """For each input, how many samples it needs at its quickest to move by three deviations.
+
+        It is 1 for an input that can move by half a deviation at once.
+        """
+        steps = [np.diff(self.values[first - 1 : last, self.outputs :], axis=0) for first, last in self.spans]
+        largest = abs(np.vstack(steps)).max(axis=0) + 1e-9
+        return np.where(largest < 0.5, 3 / largest, 1).round().astype(int)
+
     def excerpt(self, most: int) -> "Training":
-        """About ``most`` samples, in a few pieces that are spread out and reach the extremes."""
+        """About ``most`` samples, in a few pieces that are spread out and reach the extremes.
+
+        Short pieces would hide the drift of a slow plant, so that gets one piece, and more samples.
+        """
+        size = max(most // 4, 4 * self.history)
+        if len(self.values) > most and correlation_time(self.values[:, : self.outputs].T) > size / 30:
+            most = size = 2 * most
         if len(self.values) <= 1.25 * most:
             return self
-        size = max(most // 4, 4 * self.history)
         pieces = [
             (cut[0], cut[-1] + 1)
             for first, last in self.spans
-            for cut in np.array_split(np.arange(first, last), max((last - first) // size, 1))
+            for cut in np.array_split(np.arange(first, last), max(round((last - first) / size), 1))
         ]
         Y = self.values[:, : self.outputs].sum(axis=1)
         order = [
@@ -101,6 +123,22 @@ class Training:
         return self._joined(
             self.values[taken], self.measured[taken], edges, self.history, self.mean, self.scale
         )
+
+    @cached_property
+    def rearranged(self) -> "Training":
+        """A stretch of fresh inputs: pieces of these, reversed, shuffled and a tenth larger."""
+        size = max(len(self.values) // 8, 1)
+        starts = np.random.default_rng(0).integers(len(self.values) - size + 1, size=3000 // size + 1)
+        values = self.values[np.append(np.arange(self.history), starts[:, None] + np.arange(size)[::-1])]
+        values[self.history :] *= 1.1
+        measured = np.full((len(values), self.outputs), np.nan)
+        return replace(self, values=values, measured=measured, spans=[(self.history, len(values))])
+
+    def extended(self, values: Array, spans: list[tuple[int, int]]) -> "Training":
+        """With more stretches after these."""
+        edges = [0, *(last for _, last in self.spans), *(len(self.values) + last for _, last in spans)]
+        measured = np.vstack([self.measured, values[:, : self.outputs]])
+        return self._joined(np.vstack([self.values, values]), measured, edges, self.history, self.mean, self.scale)
 
     def without(self, wrong: Array) -> "Training":
         """With the outputs that an (N, outputs) mask marks treated as missing."""

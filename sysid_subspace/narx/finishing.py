@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._arrays import Array, spread
+from .._arrays import Array, spread, squeeze
 from ..dynamics.rest import Coverage
 from ..dynamics.training import Training
 from ..regression.held_out import compare, long_run_covariance
@@ -15,15 +15,13 @@ from ..signals.lags import column_names, lagged
 from ..structure.decomposition import in_user_units
 from ..structure.wording import Table
 from .model import NARX, state_columns
-from .predictor import Frame, Predictor
+from .predictor import Predictor
 
 
 def on_all_samples(predictor: Predictor, training: Training) -> Predictor:
     """Refit to the whole training set, without the units that the evidence can spare."""
     if training is not predictor.frame.training:
-        frame = Frame(training, predictor.frame.lags, predictor.frame.whitening)
-        starts = frame.predictor(predictor.expansion, None).starts
-        predictor = replace(predictor, frame=frame, starts=starts).refined(2, hold="model")
+        predictor = predictor.on(training).refined(2, hold="model")
     predictor, worth = predictor.refined(30, tolerance=3e-5).weighed()
     shape, kept = predictor.expansion, worth > 1
     if not kept.all() and shape.units.directions[kept].any(axis=0).all():
@@ -48,9 +46,7 @@ def finished(
     lags = dict(zip(record.outputs + record.inputs, map(list, frame.lags), strict=True))
     observer = predictor
     if not predictor.observes and frame.depth:  # the noise model, for starts and residual tests
-        short = Frame(training.excerpt(12_000), frame.lags, frame.whitening)
-        free = replace(predictor, frame=short, starts=short.predictor(predictor.expansion, None).starts)
-        free = free.refined(2, hold="model")
+        free = predictor.on(training.excerpt(12_000)).refined(2, hold="model")
         fitted = observing(free, hold="model")
         if fitted.bounded and compare(free.errors, fitted.errors, 1e-5).useful:
             observer = fitted
@@ -73,6 +69,10 @@ def finished(
         trials=trials,
         notes=(),
     )
+    if frame.integrates:
+        f, A = decomposition.f, decomposition.A + squeeze(frame.carried.T).T
+        f = replace(f, offset=f.offset - frame.carried @ mean)
+        decomposition = replace(decomposition, A=A, f=f)
     track = track * training.scale + training.mean
     sample = np.append(0, times[spread(len(times), 1000)])
     V = np.hstack([lagged(track, sample, *state_columns(lags)), track[sample, outputs:]])
@@ -95,8 +95,8 @@ def finished(
 def _one_step_residuals(predictor: Predictor, times: Array) -> Array:
     """Measured y less F of the measured lags, or the fitted errors where those are smaller."""
     frame = predictor.frame
-    fitted = predictor.expansion(frame.whitening(frame.measured_rows(times))).T
-    return min(frame.training.measured[times] - fitted, predictor.run[0][times], key=np.std)
+    rows = frame.rows(frame.measured_rows(times), frame.training.measured[times])
+    return min((rows.Y - predictor.expansion(rows.X)).T, predictor.run[0][times], key=np.std)
 
 
 def _direction_error(predictor: Predictor) -> tuple[Array, Array]:

@@ -10,12 +10,13 @@ from .._runtime import progress, single_threaded
 from ..dynamics import probing
 from ..dynamics.training import Training
 from ..dynamics.validation import residual_tests
-from ..regression.held_out import compare, rms
+from ..regression.held_out import compare, correlation_time, rms
 from ..signals.data import Data, Records, as_records
 from ..signals.lags import LagChoice, as_lags, check_size
 from ..structure.evidence import GROSS
 from ..structure.methods import check_dimension
 from ..structure.wording import Table, as_table, plural
+from . import committee
 from .finishing import finished, observing, on_all_samples
 from .model import NARX
 from .predictor import FLOOR, Predictor
@@ -62,17 +63,19 @@ def identify(
     check_size(samples, fixed + (None in given))
     check_dimension(dimension, MOST_REGRESSORS if None in given else fixed)
 
-    least = max(LEAST_SAMPLES, 2 * fixed + 5 * len(given))
-    delays = probing.delays(Training.of(records, probing.longest_delay(records), least))
-    reach = int(np.clip(max(map(len, records)) // 25, 3, 30))
-    history = max(max(delays) + reach, *(max(lags, default=0) for lags in given if lags is not None), 0)
+    longest, least = max(map(len, records)), max(LEAST_SAMPLES, 2 * fixed + 5 * len(given))
+    probe = Training.of(records, probing.longest_delay(records), least)
+    delays, feedback = probing.delays(probe), probing.has_feedback(probe)
+    # Every run of the model will need this much history, so short records get short lags.
+    reach = min(longest // 20, 50) if probe.strides.max() > 1 and not feedback else min(longest // 40, 20)
+    history = max(max(delays) + min(longest // 10, 6), reach, 3, *(lags[-1] for lags in given if lags))
     training = Training.of(records, history, least)
     notes = probing.excitation_notes(training, record)
-    feedback = probing.has_feedback(training)
     if feedback:
         notes.append("The inputs respond to past outputs, as in closed loop.")
 
-    with progress("Identifying") as bar:
+    # Trials that run away are part of the search, and lose on their scores.
+    with progress("Identifying") as bar, np.errstate(all="ignore"):
 
         def searched(training: Training) -> Outcome:
             excerpt = training.excerpt(SEARCH_SAMPLES)
@@ -87,6 +90,9 @@ def identify(
             if not remaining or not wrong.any():
                 break
             training, outliers = training.without(wrong), outliers + int(wrong.sum())
+        if committee.is_unsteady(outcome):
+            predictor = committee.steadied(outcome, np.random.default_rng(rng))
+            notes.append("The record is short for its slow errors, so the fit leans on the average of near rivals.")
         if not predictor.bounded:
             raise ValueError("no stable model or predictor was found: try other lags, or fewer directions")
         if outliers:
@@ -114,7 +120,7 @@ def _by_best_criterion(search: Search, dimension: int | None, feedback: bool) ->
     Predictions make the most of a record with process noise, and feedback does not bias them. But
     where the errors are the model's own they give a poorer free run, and that decides.
     """
-    free = search.run(dimension)
+    free = _with_or_without_integrator(search, dimension)
     chosen = free.chosen.predictor
     error = rms(free.chosen.errors).max()
     if error < QUIET:
@@ -124,7 +130,7 @@ def _by_best_criterion(search: Search, dimension: int | None, feedback: bool) ->
         undisturbed = not compare(chosen.errors, observer.errors).useful
         if undisturbed or _clearly_beats(chosen.errors, _free_run(observer)):
             return free
-    observed = replace(search, observes=True, floor=FLOOR).run(dimension)
+    observed = _with_or_without_integrator(replace(search, observes=True, floor=FLOOR), dimension)
     observer = observed.chosen.predictor
     if observed.chosen.score == np.inf or not compare(free.chosen.errors, observed.chosen.errors).useful:
         return free
@@ -133,14 +139,31 @@ def _by_best_criterion(search: Search, dimension: int | None, feedback: bool) ->
     return free if _clearly_beats(free.chosen.errors, _free_run(observer)) else observed
 
 
+def _with_or_without_integrator(search: Search, dimension: int | None) -> Outcome:
+    """Where outputs are as slow as the record is long, an exact integrator has the benefit of doubt."""
+    training = search.training
+    slow = max(max(last - first for first, last in training.spans) / 30, 20)
+    outputs = tuple(
+        o
+        for o, y in enumerate(training.values.T[: training.outputs])
+        if search.given[o] != () and correlation_time(y[None]) > slow
+    )
+    plain = replace(search).run(dimension)
+    if not outputs or plain.baseline.predictor.time_constant() < slow:
+        return plain
+    exact = replace(search, integrates=outputs, frames={}).run(dimension)
+    better = plain.chosen.score < exact.chosen.score and search.compare(exact.chosen, plain.chosen).useful
+    return plain if better else exact
+
+
 def _free_run(observer: Predictor) -> Any:
-    return replace(observer, gain=observer.gain[:, :0], observes=False).refined(3, hold="model").errors
+    return observer.running_free().refined(3, hold="model").errors
 
 
 def _clearly_beats(errors: Any, others: Any) -> bool:
     with np.errstate(over="ignore", invalid="ignore"):
         comparison = compare(others, errors)
-    return comparison.useful or not comparison.gain < 0.15
+    return comparison.useful or not comparison.gain < 0.05
 
 
 def _explains_all(observer: Predictor) -> bool:

@@ -66,6 +66,10 @@ class NARX(Model):
     def _noise_gain(self) -> Array:
         return self._gain_on_states(self.gain)
 
+    @property
+    def _start_gain(self) -> Array:
+        return self._noise_gain * (self.criterion == "prediction")
+
     @cached_property
     def _history_gain(self) -> Array:
         return self._gain_on_states(np.ones((len(self.outputs), 1)))
@@ -99,8 +103,8 @@ class NARX(Model):
         for record in self.matched(data):
             for span in self.spans(record, self.memory + 1):
                 U, Y = record.U[span], record.Y[span]
-                errors = np.nan_to_num(self.innovations(U, Y))
-                run = self._require_bounded(self._run_from(U, Y))
+                run = self._require_bounded(self._run_from(U, Y, self._noise_gain))
+                errors = np.nan_to_num(Y - run.Y)
                 Z = self._rows(U, run.Y, times := np.arange(self.memory, len(U)))
                 for column, (signal, lag) in enumerate(zip(*columns(self.lags.values()), strict=True)):
                     for i in range(min(lag, self.gain.shape[1]) if signal < len(self.gain) else 0):

@@ -68,7 +68,7 @@ def released(frame: Frame, expansion: Expansion) -> Predictor:
     held = frame.predictor(expansion, 1.0)
     for share in (0.3, 0.2, 0.1, 0.1):
         held = replace(held, gain=held.gain * share).refined(3, hold="gain")
-    gradual = replace(held, gain=held.gain[:, :0], observes=False)
+    gradual = held.running_free()
     return min(free, gradual, key=lambda predictor: predictor.cost)
 
 

@@ -30,14 +30,37 @@ FITTED_STARTS = 12  # stretches whose first state is fitted; any others start as
 
 
 class Frame:
-    """One choice of lags on one training set."""
+    """One choice of lags on one training set.
 
-    def __init__(self, training: Training, lags: LagSets, whitening: Whitening | None = None):
-        self.training, self.lags = training, lags
+    An output that ``integrates`` does so exactly: its latest lag is carried over, and only its
+    changes enter x.
+    """
+
+    def __init__(
+        self,
+        training: Training,
+        lags: LagSets,
+        integrates: tuple[int, ...] = (),
+        whitening: Whitening | None = None,
+    ):
+        self.training, self.lags, self.integrates = training, lags, integrates
         self.signal, self.lag = columns(lags)
         self.fed_back = int((self.signal < training.outputs).sum())  # the first columns of z
         self.depth = int(self.lag[: self.fed_back].max(initial=0))
-        self.whitening = whitening or Whitening.of(self.measured_rows(training.times))
+        self.carried = np.zeros((training.outputs, len(self.lag)))
+        changes = np.eye(len(self.lag))
+        for output in integrates:
+            own = self.signal == output
+            self.carried[output, own.argmax()] = 1
+            changes[own] -= self.carried[output]
+        if whitening is None:
+            Z = self.measured_rows(training.times)
+            whitening = Whitening.of(Z @ changes.T if integrates else Z)
+            matrix = whitening.matrix @ changes
+            whitening = replace(whitening, mean=Z.mean(axis=0), scale=Z.std(axis=0) + 1e-12, matrix=matrix)
+        self.whitening = whitening
+        # A start differs from the measured outputs by their noise at most.
+        self.start_precision = training.roughness**-2
         longest = np.argsort([first - last for first, last in training.spans], kind="stable")
         self.started = {int(span): i for i, span in enumerate(longest[:FITTED_STARTS])}
 
@@ -45,7 +68,7 @@ class Frame:
         return lagged(self.training.values, times, self.signal, self.lag)
 
     def rows(self, Z: Array, Y: Array) -> Rows:
-        return Rows(self.whitening(Z), Y.T.copy(), np.full(Y.shape[1], 1e-20))
+        return Rows(self.whitening(Z), Y.T - self.carried @ Z.T, np.full(Y.shape[1], 1e-20))
 
     def one_step_rows(self, most: int) -> Rows:
         times = self.training.times[spread(len(self.training.times), most)]
@@ -80,6 +103,7 @@ class Predictor:
         linear = linear @ frame.whitening.matrix
         affine = np.column_stack([linear, -linear @ frame.whitening.mean])
         affine[: training.outputs, -1] += shape.coefficients[0]
+        affine[: training.outputs, :-1] += frame.carried
         track, table = training.values.copy(), shape.f.table
         errors, Z = np.zeros(training.measured.shape), np.empty((len(track), len(frame.lag)))
         model = frame.signal, frame.lag, np.ascontiguousarray(affine), table, self.gain
@@ -105,10 +129,8 @@ class Predictor:
     def cost(self) -> float:
         """The negative log posterior, with the noise variances profiled out."""
         prior = (self.precision * self.expansion.weights**2).sum()
-        starts = (self.starts**2 * self._start_precision).sum()
+        starts = (self.starts**2 * self.frame.start_precision).sum()
         return float(self.frame.training.counts @ np.log(self.variances) + prior + starts) / 2
-
-    _start_precision = 1.0  # a start lies within about one deviation of the measured outputs
 
     @cached_property
     def _edges(self) -> list[int]:
@@ -121,6 +143,14 @@ class Predictor:
         """(K, outputs): where the units' weights lie among the parameters."""
         places = np.arange(*self._edges[:2]).reshape(-1, len(self.expansion.coefficients))
         return places.T[self.expansion.affine :]
+
+    def on(self, training: Training) -> "Predictor":
+        """The same model on other samples, starting as measured."""
+        frame = Frame(training, self.frame.lags, self.frame.integrates, self.frame.whitening)
+        return replace(self, frame=frame, starts=frame.predictor(self.expansion, None).starts)
+
+    def running_free(self) -> "Predictor":
+        return replace(self, gain=self.gain[:, :0], observes=False)
 
     def having(self, expansion: Expansion) -> "Predictor":
         """With an expansion that has more units after this one's."""
@@ -163,6 +193,7 @@ class Predictor:
         local, size = frame.depth * outputs, len(shape.coefficients)
         back = frame.whitening.matrix[:, : frame.fed_back].T
         linear, turn = back @ shape.coefficients[1 : shape.affine], back @ shape.W.T
+        linear += frame.carried[:, : frame.fed_back].T
         for index, (first, last) in enumerate(training.spans):
             own = np.arange(local * (index in frame.started))
             where = np.append(np.arange(to_starts), to_starts + local * frame.started.get(index, 0) + own)
@@ -199,7 +230,8 @@ class Predictor:
         precision, values = np.zeros((2, self._edges[-1] + self.starts.size))
         precision[self._weight_columns] = self.precision
         values[self._weight_columns] = self.expansion.weights
-        precision[self._edges[-1] :], values[self._edges[-1] :] = 1, self.starts.ravel()
+        precision[self._edges[-1] :] = np.resize(self.frame.start_precision, self.starts.size)
+        values[self._edges[-1] :] = self.starts.ravel()
         pull = -precision * values
         precision[: self._edges[0]] += 1e-3  # no row of W, centre or log width moves far
         return precision, pull
@@ -255,6 +287,35 @@ class Predictor:
         with np.errstate(over="ignore", invalid="ignore"):
             return bool(abs(self._data_terms[0]).max() < 1e100)
 
+    def time_constant(self) -> float:
+        """Of the linear term's pole nearest to 1, in samples."""
+        frame, outputs = self.frame, len(self.gain)
+        linear = self.expansion.coefficients[1 : self.expansion.affine].T @ frame.whitening.matrix
+        companion = np.eye(max(frame.depth, 1) * outputs, k=-outputs)
+        places = ((frame.lag - 1) * outputs + frame.signal)[: frame.fed_back]
+        companion[:outputs, places] = (linear + frame.carried)[:, : frame.fed_back]
+        return 1 / max(abs(1 - np.linalg.eigvals(np.nan_to_num(companion))).min(), 1e-12)
+
+    def grows(self) -> bool:
+        """Whether a small constant push moves the run ever further, faster than an integrator's.
+
+        A free run can fit a record with an unstable model, by its choice of start; it would fit
+        no other.
+        """
+        coefficients = self.expansion.coefficients.copy()
+        coefficients[0] += 1e-12
+        pushed = replace(self, expansion=replace(self.expansion, coefficients=coefficients))
+        longest = slice(*self.frame.training.spans[next(iter(self.frame.started))])
+        effect = abs(pushed.run[2] - self.run[2])[longest].max(axis=1)
+        quarters = np.array([part.mean() for part in np.array_split(effect, min(4, len(effect)))])
+        return bool((np.diff(quarters) > 0).all() and quarters[-1] > 12 * quarters[0])
+
+    def excursion(self) -> float:
+        """How far a free run strays under a fresh input like the training one, a little larger."""
+        free = self.running_free().on(self.frame.training.rearranged)
+        reach = abs(free.run[2][:, : len(self.gain)]).max()
+        return float(reach) if reach < 1e100 else np.inf
+
     def held_out(self) -> tuple[Array, float]:
         """Errors, (outputs, n), as if each of a few contiguous folds had been left out of the
         fit; and the effective number of parameters."""
@@ -267,7 +328,7 @@ class Predictor:
         for index in self.frame.started if own.size else ():  # the starts follow the parameters
             span = slice(*training.spans[index])
             flat, local = J[span].reshape(-1, size), own[span].reshape(-1, own.shape[2])
-            flat -= local @ solve(ridged(local.T @ local, 1.0), local.T @ flat)
+            flat -= local @ solve(ridged(local.T @ local, self._prior_terms[0][-own.shape[2] :]), local.T @ flat)
         deviations = np.sqrt(self.variances)
         errors, freedom = linearised_folds(J, self.run[0] / deviations, precision, pull)
         return (errors[training.times] * deviations).T, freedom

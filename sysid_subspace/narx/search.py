@@ -8,7 +8,7 @@ import numpy as np
 
 from .._arrays import Array
 from ..dynamics.training import Training
-from ..regression.held_out import CLEAR_GAIN, Comparison, compare, rms
+from ..regression.held_out import CLEAR_GAIN, Comparison, compare, correlation_time, rms
 from ..regression.units import CORNER
 from . import moves
 from .predictor import Frame, LagSets, Predictor
@@ -19,6 +19,12 @@ MOST_DIRECTIONS = 4
 SAMPLES_PER_PARAMETER = 4
 PRICE = 3e-4  # the share of RMSE that a parameter must buy, however long the record
 PIECE = 0.01  # and that each spline, step or corner must buy: polynomials read and extend better
+SLOW_LAG = 0.4  # the price of a lag, times the number of independent samples
+UNEXCITED_LAG = 0.2  # and of one that a smooth input cannot tell from its neighbour
+IN_SAMPLE = 0.3  # the fitted error's weight: held-out folds alone miss what happens only once
+SHORT = 5000  # samples times signals: below this, the search follows two orders at once
+RIVALS = 60
+RUNAWAY = 0.5  # the price of a model that runs away under inputs like its own
 FINEST = 1e-3  # of the linear model's error: a smaller one counts as none
 
 
@@ -53,11 +59,15 @@ class Search:
     rng: np.random.Generator
     bar: Any
     floor: Array | float = 1e-5  # of the outputs' deviations: errors below it count as none
+    integrates: tuple[int, ...] = ()  # the outputs that are held to integrate exactly
+    lag_price: float = 0.0
+    stray: float = np.inf  # how far a nonlinear model may go under fresh inputs
+    rivals: list[Candidate] = field(default_factory=list)  # the best so far, on a short record
     frames: dict[LagSets, Frame] = field(default_factory=dict)
 
     def frame(self, lags: LagSets) -> Frame:
         if lags not in self.frames:
-            self.frames[lags] = Frame(self.training, lags)
+            self.frames[lags] = Frame(self.training, lags, self.integrates)
         return self.frames[lags]
 
     def judged(self, predictor: Predictor, iterations: int = 15) -> Candidate:
@@ -71,12 +81,22 @@ class Search:
             return Candidate(predictor, np.full(predictor.errors.shape, np.inf), np.inf)
         errors, freedom = predictor.held_out()
         score = np.log(np.maximum(rms(errors), self.floor)).mean()
+        score += IN_SAMPLE * (np.log(np.maximum(rms(predictor.errors), self.floor)).mean()-score)
         score += freedom * (np.log(count) / count / 4 + PRICE / len(errors))
         score += CLEAR_GAIN * (0 in predictor.frame.lag)
+        score += self.lag_price * len(predictor.frame.lag) * (1 + predictor.expansion.dimension / 2)
+        # Neighbouring lags of a smooth input differ only in what the record never excited.
+        for lags, stride in zip(predictor.frame.lags[len(errors) :], self.training.strides, strict=True):
+            score += UNEXCITED_LAG * (2 * np.diff(lags) < stride).sum()
         units = predictor.expansion.units
         score += PIECE * len(set(units.groups[units.shapes <= CORNER]))
+        if (len(units) and predictor.excursion() > self.stray) or predictor.grows():
+            score += RUNAWAY
         crowded = freedom * SAMPLES_PER_PARAMETER > count and len(predictor.frame.lag) > 1
-        return Candidate(predictor, errors, np.inf if np.isnan(score) else score + crowded)
+        candidate = Candidate(predictor, errors, np.inf if np.isnan(score) else score + crowded)
+        if count <= SHORT:
+            self.rivals = sorted([*self.rivals, candidate], key=lambda rival: rival.score)[:RIVALS]
+        return candidate
 
     def compare(self, incumbent: Candidate, challenger: Candidate) -> Comparison:
         return compare(incumbent.errors, challenger.errors, self.floor)
@@ -98,6 +118,13 @@ class Search:
         )
         return [lags for lags in dict.fromkeys(rungs) if self._allowed(lags)]
 
+    def admits(self, lags: LagSets, chosen: LagSets) -> bool:
+        """Whether these lags keep to the given ones, and add no feedthrough to the chosen ones."""
+        return all(
+            own == given if given is not None else 0 not in own or 0 in other
+            for own, other, given in zip(lags, chosen, self.given, strict=True)
+        )
+
     def _allowed(self, lags: LagSets) -> bool:
         outputs, size = self.training.outputs, sum(map(len, lags))
         if all(given is not None for given in self.given):
@@ -107,7 +134,7 @@ class Search:
             if given is None and chosen:
                 if not first <= chosen[0] <= chosen[-1] <= min(last, self.training.history):
                     return False
-        return any(lags[outputs:]) and size <= MOST_REGRESSORS
+        return all(lags[o] for o in self.integrates) and any(lags[outputs:]) and size <= MOST_REGRESSORS
 
     def linear_models(self) -> list[Candidate]:
         """Linear models of rising order, at the probed delays and at none."""
@@ -124,7 +151,23 @@ class Search:
                 line.append(found[lags])
                 if len(line) > 3 and best_of(line) in line[:-2]:
                     break
+        for lags in self.strided():
+            found[lags] = self.judged(self.from_one_step(lags, 0))
         return list(found.values())
+
+    def strided(self) -> list[LagSets]:
+        """For smooth inputs in open loop, lags spaced out over the whole history."""
+        if self.earliest or self.training.strides.max() == 1:
+            return []
+        strides = [1] * self.training.outputs + self.training.strides.tolist()
+        rungs = (
+            tuple(
+                tuple(range(stride // 2, self.training.history + 1, stride)) if stride > 1 and given is None else own
+                for own, stride, given in zip(lags, strides, self.given, strict=True)
+            )
+            for lags in self.ladder((1, 2), self.delays)
+        )
+        return [lags for lags in rungs if self._allowed(lags)]
 
     def with_best_lags(self, best: Candidate) -> Candidate:
         """Lengthen, shorten and shift the free lags for as long as the score falls."""
@@ -171,15 +214,12 @@ class Search:
                 break
         return best
 
-    def widened(self, seeds: list[Candidate]) -> Candidate:
-        """The best model found with one direction more than the seeds, before any polish."""
-        starts = []
-        for seed in seeds:
-            if len(seed.predictor.frame.whitening.matrix) > seed.dimension:
-                starts.append(self.from_one_step(seed.lags, seed.dimension + 1))
-                if seed.score < np.inf:
-                    starts += moves.widened(seed.predictor, 2, self.rng)
-        return best_of(self.judged(start) for start in starts)
+    def widened(self, seed: Candidate) -> Candidate:
+        """The best model found with one direction more than the seed, before any polish."""
+        starts = [self.from_one_step(seed.lags, seed.dimension + 1)]
+        if seed.score < np.inf:
+            starts += moves.widened(seed.predictor, 2, self.rng)
+        return best_of(map(self.judged, starts))
 
     def without_needless_feedthrough(self, best: Candidate) -> Candidate:
         lags = tuple(
@@ -192,9 +232,12 @@ class Search:
         return best if self.compare(rival, best).useful else rival
 
     def run(self, dimension: int | None) -> "Outcome":
-        linear = self.linear_models()
-        if not linear:
+        if not (orders := self.ladder((2, 1), self.delays)):
             raise ValueError("too few samples for any choice of lags")
+        # Errors that wander slowly amount to a few samples, which many lags can fit by chance.
+        errors = self.from_one_step(orders[0], 0).refined(12).errors
+        self.lag_price = SLOW_LAG * correlation_time(np.nan_to_num(errors).clip(-1e6, 1e6)) / errors.size
+        linear = self.linear_models()
         best = [self.without_needless_feedthrough(self.with_best_lags(best_of(linear)))]
         baseline = best[0]
         if any(given is not None for given in self.given):
@@ -204,16 +247,24 @@ class Search:
             baseline = free if self.compare(baseline, free).useful else baseline
         if baseline.score < np.inf:
             self.floor = np.maximum(self.floor, FINEST * rms(baseline.errors))
+            measured = np.nanmax(abs(self.training.measured))
+            self.stray = 3 * max(baseline.predictor.excursion(), measured)
 
         chosen, rival = best[0], baseline
         comparisons: list[Comparison | None] = [None]
+        # Extra lags help a linear model to mimic a nonlinearity, so low orders start too.
+        orders = self.ladder((1, 2, 3), self.delays) + self.strided()
+        seeds = [chosen, *(m for m in linear if m.lags in orders and m.lags != chosen.lags)]
+        beam = 2 if self.training.values.size < SHORT else 1
         for q in range(1, 1 + (MOST_DIRECTIONS if dimension is None else dimension)):
-            seeds = self._seeds(best[-1], linear)
+            seeds = [seed for seed in map(self._with_room, seeds) if seed is not None]
             if not seeds or dimension is None and (rms(rival.errors) <= self.floor).all():
                 break
-            wider = self.widened(seeds)
-            if dimension is not None or q == 1 or wider.score < best[-1].score:
-                wider = self.without_needless_feedthrough(self.polished(wider))
+            seeds = _distinct(map(self.widened, seeds))[:beam]
+            if dimension is not None or q == 1 or seeds[0].score < best[-1].score + 0.1 * (beam > 1):
+                seeds = _distinct(map(self.polished, seeds))
+            wider = self.without_needless_feedthrough(seeds[0])
+            seeds = [wider, *(seed for seed in seeds[1:] if seed.score < wider.score + 0.3)]
             if q > 1 and wider.score < np.inf and self.compare(rival, wider).useful:
                 # The gain may come from other units or lags rather than from the direction.
                 narrow = self.judged(moves.narrowed(wider.predictor))
@@ -227,17 +278,16 @@ class Search:
                 break
         return Outcome(self, chosen, baseline, best, comparisons)
 
-    def _seeds(self, last: Candidate, linear: list[Candidate]) -> list[Candidate]:
-        """Extra lags help a linear model to mimic a nonlinearity, so low orders start too."""
-        seeds = [last]
-        if last.dimension == 0:
-            orders = self.ladder((1, 2, 3), self.delays)
-            seeds += [model for model in linear if model.lags in orders and model.lags != last.lags]
-        elif len(last.predictor.frame.whitening.matrix) == last.dimension and last.score < np.inf:
-            more = _changed(last.lags, np.outer([given is None for given in self.given], (0, 1)))
-            if more != last.lags and self._allowed(more):
-                seeds = [self.judged(moves.relagged(last.predictor, self.frame(more)))]
-        return [s for s in seeds if len(s.predictor.frame.whitening.matrix) > s.dimension]
+    def _with_room(self, seed: Candidate) -> Candidate | None:
+        """The seed, with a lag more of each signal if it has no room for another direction."""
+        if len(seed.predictor.frame.whitening.matrix) > seed.dimension:
+            return seed
+        more = _changed(seed.lags, np.outer([given is None for given in self.given], (0, 1)))
+        if seed.score == np.inf or not self._allowed(more):
+            return None
+        if len(self.frame(more).whitening.matrix) <= seed.dimension:
+            return None
+        return self.judged(moves.relagged(seed.predictor, self.frame(more)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -249,9 +299,19 @@ class Outcome:
     comparisons: list[Comparison | None]  # of each with the best simpler model that was kept
 
 
+def _distinct(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """The best candidate of each order, the best first."""
+    by_depth: dict[int, Candidate] = {}
+    for candidate in sorted(candidates, key=lambda candidate: candidate.score):
+        by_depth.setdefault(candidate.predictor.frame.depth, candidate)
+    return list(by_depth.values())
+
+
 def _changed(lags: LagSets, shifts: Array) -> LagSets:
     def shifted(chosen: tuple[int, ...], first: int, last: int) -> tuple[int, ...]:
         start, stop = (chosen[0], chosen[-1]) if chosen else (1, 0)
-        return tuple(range(start + first, stop + last + 1)) if first or last else chosen
+        stride = chosen[1] - chosen[0] if len(chosen) > 1 else 1
+        jump = 1 if first == last else stride  # a shift of the whole, or lags more or fewer
+        return tuple(range(start + first * jump, stop + last * jump + 1, stride)) if first or last else chosen
 
     return tuple(shifted(chosen, *shift) for chosen, shift in zip(lags, shifts.tolist(), strict=True))

@@ -24,7 +24,8 @@ class Comparison:
 
     @property
     def useful(self) -> bool:
-        return self.significant and self.gain > CLEAR_GAIN
+        """Significant with a gain of 2%; or likely, with a gain that chance does not bring."""
+        return (self.significant and self.gain > CLEAR_GAIN) or (self.t > 1 and self.gain > 0.25)
 
 
 def compare(incumbent: Array, challenger: Array, floor: Array | float = 0.0) -> Comparison:

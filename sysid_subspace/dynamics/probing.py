@@ -1,12 +1,17 @@
 """Quick linear looks at a record before any model is fitted: delay, feedback and excitation."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .._arrays import Array, spread
+from .._runtime import Result
 from ..regression.held_out import robust_deviation
 from ..regression.least_squares import ridged, solve
 from ..signals.data import Data
 from ..signals.lags import columns, lagged
+from ..structure.evidence import GROSS
+from ..structure.wording import plural
 from .training import Training
 
 MOST_DELAY = 300
@@ -102,12 +107,32 @@ def longest_delay(records: list[Data]) -> int:
     return int(np.clip(max(map(len, records)) // 6, 1, MOST_DELAY))
 
 
-def spikes(errors: Array, deviations: float) -> Array:
+def despiked(
+    training: Training, fit: Callable[[Training], tuple[Result, Array]], notes: list[str]
+) -> Result:
+    """Fit, and again without any gross outliers in the outputs, which ``notes`` then counts.
+
+    ``fit`` gives its result, and its errors in the shape of the measured outputs.
+    """
+    outliers = 0
+    for remaining in reversed(range(3)):
+        result, errors = fit(training)
+        wrong = _spikes(np.nan_to_num(errors))
+        # Searching again pays only if these could have swayed the search.
+        if not remaining or not (errors[wrong] ** 2).sum() > 0.05 * (errors**2).sum():
+            break
+        training, outliers = training.without(wrong), outliers + int(wrong.sum())
+    if outliers:
+        notes.append(f"Set aside {plural(outliers, 'output sample')} as gross outliers.")
+    return result
+
+
+def _spikes(errors: Array) -> Array:
     """A mask of the (N, outputs) errors that stand far out from their neighbours and the rest."""
     from scipy.ndimage import median_filter
 
     jump = abs(errors - median_filter(errors, size=(5, 1), mode="mirror"))
     rough = robust_deviation(np.diff(errors, axis=0).T)[:, 0] / 2**0.5
     overall = robust_deviation(errors.T)[:, 0]
-    least = deviations * np.maximum(np.maximum(rough, overall / 2), 0.02)
+    least = GROSS * np.maximum(np.maximum(rough, overall / 2), 0.02)
     return (jump > least) & (abs(errors) > least)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Seed
+from .._arrays import Array, Seed
 from .._runtime import progress, single_threaded
 from ..dynamics import probing
 from ..dynamics.training import Training
@@ -13,9 +13,8 @@ from ..dynamics.validation import residual_tests
 from ..regression.held_out import compare, correlation_time, rms
 from ..signals.data import Data, Records, as_records
 from ..signals.lags import LagChoice, as_lags, check_size
-from ..structure.evidence import GROSS
 from ..structure.methods import check_dimension
-from ..structure.wording import Table, as_table, plural
+from ..structure.wording import Table, as_table
 from . import committee
 from .finishing import finished, observing, on_all_samples
 from .model import NARX
@@ -77,26 +76,20 @@ def identify(
     # Trials that run away are part of the search, and lose on their scores.
     with progress("Identifying") as bar, np.errstate(all="ignore"):
 
-        def searched(training: Training) -> Outcome:
+        def fitted(training: Training) -> tuple[tuple[Outcome, Predictor], Array]:
             excerpt = training.excerpt(SEARCH_SAMPLES)
             search = Search(excerpt, False, given, delays, int(feedback), np.random.default_rng(rng), bar)
-            return _by_best_criterion(search, dimension, feedback)
-
-        outliers = 0
-        for remaining in reversed(range(3)):
-            outcome = searched(training)
+            outcome = _by_best_criterion(search, dimension, feedback)
             predictor = on_all_samples(outcome.chosen.predictor, training)
-            wrong = probing.spikes(predictor.run[0], GROSS)
-            if not remaining or not wrong.any():
-                break
-            training, outliers = training.without(wrong), outliers + int(wrong.sum())
+            return (outcome, predictor), predictor.run[0]
+
+        outcome, predictor = probing.despiked(training, fitted, notes)
+        training = predictor.frame.training
         if committee.is_unsteady(outcome):
             predictor = committee.steadied(outcome, np.random.default_rng(rng))
             notes.append("The record is short for its slow errors, so the fit leans on the average of near rivals.")
         if not predictor.bounded:
             raise ValueError("no stable model or predictor was found: try other lags, or fewer directions")
-        if outliers:
-            notes.append(f"Set aside {plural(outliers, 'output sample')} as gross outliers.")
         baseline = None
         if outcome.baseline is not outcome.chosen:
             linear = on_all_samples(outcome.baseline.predictor, training)
@@ -140,7 +133,7 @@ def _by_best_criterion(search: Search, dimension: int | None, feedback: bool) ->
 
 
 def _with_or_without_integrator(search: Search, dimension: int | None) -> Outcome:
-    """Where outputs are as slow as the record is long, an exact integrator has the benefit of doubt."""
+    """Where outputs are as slow as the record is long, try an exact integrator as well."""
     training = search.training
     slow = max(max(last - first for first, last in training.spans) / 30, 20)
     outputs = tuple(
@@ -152,8 +145,7 @@ def _with_or_without_integrator(search: Search, dimension: int | None) -> Outcom
     if not outputs or plain.baseline.predictor.time_constant() < slow:
         return plain
     exact = replace(search, integrates=outputs, frames={}).run(dimension)
-    better = plain.chosen.score < exact.chosen.score and search.compare(exact.chosen, plain.chosen).useful
-    return plain if better else exact
+    return exact if exact.chosen.score < plain.chosen.score + 0.05 else plain
 
 
 def _free_run(observer: Predictor) -> Any:

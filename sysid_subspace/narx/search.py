@@ -8,7 +8,7 @@ import numpy as np
 
 from .._arrays import Array
 from ..dynamics.training import Training
-from ..regression.held_out import CLEAR_GAIN, Comparison, compare, correlation_time, rms
+from ..regression.held_out import CLEAR_GAIN, Comparison, compare, correlation_time, rms, score
 from ..regression.units import CORNER
 from . import moves
 from .predictor import Frame, LagSets, Predictor
@@ -17,8 +17,7 @@ MOST_Y_LAGS = 10
 MOST_REGRESSORS = 60
 MOST_DIRECTIONS = 4
 SAMPLES_PER_PARAMETER = 4
-PRICE = 3e-4  # the share of RMSE that a parameter must buy, however long the record
-PIECE = 0.01  # and that each spline, step or corner must buy: polynomials read and extend better
+PIECE = 0.01  # the share of RMSE that each spline, step or corner must buy: polynomials read and extend better
 SLOW_LAG = 0.4  # the price of a lag, times the number of independent samples
 UNEXCITED_LAG = 0.2  # and of one that a smooth input cannot tell from its neighbour
 IN_SAMPLE = 0.3  # the fitted error's weight: held-out folds alone miss what happens only once
@@ -76,27 +75,27 @@ class Search:
         if len(predictor.expansion.units):
             predictor = predictor.refined(iterations // 2).weighed()[0]
         predictor = predictor.refined(iterations)
-        count = self.training.counts.sum()
         if not predictor.bounded:
             return Candidate(predictor, np.full(predictor.errors.shape, np.inf), np.inf)
         errors, freedom = predictor.held_out()
-        score = np.log(np.maximum(rms(errors), self.floor)).mean()
-        score += IN_SAMPLE * (np.log(np.maximum(rms(predictor.errors), self.floor)).mean()-score)
-        score += freedom * (np.log(count) / count / 4 + PRICE / len(errors))
-        score += CLEAR_GAIN * (0 in predictor.frame.lag)
-        score += self.lag_price * len(predictor.frame.lag) * (1 + predictor.expansion.dimension / 2)
-        # Neighbouring lags of a smooth input differ only in what the record never excited.
-        for lags, stride in zip(predictor.frame.lags[len(errors) :], self.training.strides, strict=True):
-            score += UNEXCITED_LAG * (2 * np.diff(lags) < stride).sum()
-        units = predictor.expansion.units
-        score += PIECE * len(set(units.groups[units.shapes <= CORNER]))
-        if (len(units) and predictor.excursion() > self.stray) or predictor.grows():
-            score += RUNAWAY
-        crowded = freedom * SAMPLES_PER_PARAMETER > count and len(predictor.frame.lag) > 1
-        candidate = Candidate(predictor, errors, np.inf if np.isnan(score) else score + crowded)
-        if count <= SHORT:
+        total = (1 - IN_SAMPLE) * score(errors, freedom, self.floor)
+        total += IN_SAMPLE * score(predictor.errors, freedom, self.floor)
+        total += freedom * SAMPLES_PER_PARAMETER > errors.size and len(predictor.frame.lag) > 1
+        candidate = Candidate(predictor, errors, total + self._surcharge(predictor))
+        if errors.size <= SHORT:
             self.rivals = sorted([*self.rivals, candidate], key=lambda rival: rival.score)[:RIVALS]
         return candidate
+
+    def _surcharge(self, predictor: Predictor) -> float:
+        """For the risks that held-out folds of the same record do not show, in log RMSE."""
+        frame, shape = predictor.frame, predictor.expansion
+        total = CLEAR_GAIN * (0 in frame.lag)
+        total += self.lag_price * len(frame.lag) * (1 + shape.dimension / 2)
+        for lags, stride in zip(frame.lags[self.training.outputs :], self.training.strides, strict=True):
+            total += UNEXCITED_LAG * (2 * np.diff(lags) < stride).sum()
+        total += PIECE * len(set(shape.units.groups[shape.units.shapes <= CORNER]))
+        strays = shape.dimension > 0 and predictor.excursion() > self.stray
+        return total + RUNAWAY * (strays or predictor.grows())
 
     def compare(self, incumbent: Candidate, challenger: Candidate) -> Comparison:
         return compare(incumbent.errors, challenger.errors, self.floor)

@@ -115,3 +115,16 @@ def correlations(ax: Any, lags: Array, traces: Mapping[str, Array], band: float,
     ax.set(xlabel="lag", ylabel="correlation", title=f"One-step residual with {other}")
     ax.legend(fontsize="small", ncols=1 + len(traces) // 5)
     return ax
+
+
+def bode(ax: Any, cycles: Array, dt: float, responses: Mapping[str, Array]) -> Any:
+    """Gain and phase of complex responses at frequencies in cycles per sample."""
+    gain, phase = axes = axes_for(ax, 1, 2)
+    for label, response in responses.items():
+        gain.semilogx(cycles / dt, 20 * np.log10(abs(response) + 1e-12), label=label)
+        phase.semilogx(cycles / dt, np.degrees(np.unwrap(np.angle(response))), label=label)
+    across = "frequency (cycles per sample)" if dt is True else "frequency (Hz)"
+    gain.set(xlabel=across, ylabel="gain (dB)", title="The filters' gain")
+    phase.set(xlabel=across, ylabel="phase (degrees)", title="The filters' phase")
+    gain.legend()
+    return axes

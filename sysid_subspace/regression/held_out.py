@@ -9,6 +9,7 @@ from .least_squares import ridged, solve
 
 FOLDS = 5
 BLOCKS = 10
+PRICE = 3e-4  # the share of RMSE that a parameter must buy, however long the record
 CLEAR_T = 2.0
 CLEAR_GAIN = 0.02
 
@@ -72,6 +73,13 @@ def linearised_folds(J: Array, errors: Array, precision: Array, pull: Array) -> 
         held_out.append(part - block @ (step - unfinished))
     freedom = np.trace(solve(whole, grams.sum(axis=0)))
     return np.concatenate(held_out).reshape(errors.shape), float(freedom)
+
+
+def score(errors: Array, freedom: float, floor: Array | float) -> float:
+    """The log rms of held-out errors, (outputs, N), plus a price for each parameter."""
+    price = np.log(errors.size) / errors.size / 4 + PRICE / len(errors)
+    total = np.log(np.maximum(rms(errors), floor)).mean() + freedom * price
+    return np.inf if np.isnan(total) else float(total)
 
 
 def rms(residuals: Array) -> Array:

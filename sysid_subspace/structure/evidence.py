@@ -96,11 +96,12 @@ class Search:
     hints: Array
     rng: np.random.Generator
     wanted: int | None = None
+    most: int = MAX_DIMENSION
     trials: dict[int, dict[str, Any]] = field(default_factory=dict)
 
     def run(self, rows: Rows) -> tuple[Fit, Array]:
         """The final fit, and the mask of the rows that it was made on."""
-        most = min(len(rows.X), MAX_DIMENSION) if self.wanted is None else self.wanted
+        most = min(len(rows.X), self.most) if self.wanted is None else self.wanted
         sizes = [len(rows)]
         while sizes[0] > 2 * FIRST_ROWS:
             sizes.insert(0, max(sizes[0] // 8, FIRST_ROWS))

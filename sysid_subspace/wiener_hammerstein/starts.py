@@ -1,0 +1,136 @@
+"""Three ways to a first guess at the two filters."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from .._arrays import Array, spread
+from ..dynamics.training import Training
+from ..regression import units as offers
+from ..regression.least_squares import ridged, solve
+from ..regression.whitening import Whitening, unit_rows
+from ..structure.evidence import AXIS
+from ..structure.methods import decompose
+from ..structure.starts import promising_directions
+from .banded import Filters, filters_from_subspace
+from .blocks import Blocks
+from .rational import Filter, history, shifted
+
+MOST_SPLITS = 400
+TAPS = 20  # of each long finite filter
+
+
+def rough(training: Training, delay: int, front: Filter, back: Filter, knots: int = 6) -> Blocks:
+    """These filters around a short spline."""
+    blocks = Blocks.around(training, delay, front, back)
+    knots = int(np.clip(len(training.times) // 20, 3, knots))
+    return blocks.with_f(offers.spline(AXIS, blocks.hidden[None], knots))
+
+
+def _best_taps(blocks: Blocks, lags: Array) -> Filter:
+    """The finite output filter with these taps for which some cubic f fits best."""
+    times, x = blocks.training.times, blocks.hidden
+    powers = np.array([x, x * x - 1, x * (x * x - 3)])
+    rows = np.vstack([history(power, lags[-1] + 1)[lags][:, times] for power in powers])
+    rows -= rows.mean(axis=1, keepdims=True)
+    gram = rows @ rows.T
+    by_power = solve(ridged(gram, 1e-3 * gram.diagonal()), rows @ blocks.training.values[times, 0])
+    taps = np.zeros(lags[-1] + 1)
+    taps[lags] = np.linalg.svd(by_power.reshape(3, -1) * powers.std(axis=1)[:, None])[2][0] + 1e-9
+    return Filter.finite(taps)
+
+
+def from_filters(training: Training, filters: Filters) -> Blocks:
+    """The last steps of the paper's route: the output filter's coefficients, and f."""
+    delay, front = filters.taps[0], Filter.finite(filters.coefficients)
+    back = _best_taps(Blocks.around(training, delay, front, Filter.finite([1])), np.array(filters.taps) - delay)
+    return rough(training, delay, front, back)
+
+
+def from_subspace(training: Training, delay: int, rng: np.random.Generator) -> Iterator[Blocks]:
+    """The paper's route, which serves where few lags hold the whole response."""
+    times = training.times[spread(len(training.times), 600)]
+    Z = history(shifted(training.values[:, 1], delay), 6)[:, times].T
+    if len(times) > 40 and not len(Whitening.of(Z).dependences):
+        found = decompose(Z, training.values[times, 0], rng=rng)
+        if found.dimension and (filters := filters_from_subspace(found.M)).fits:
+            yield from_filters(training, replace(filters, taps=tuple(delay + tap for tap in filters.taps)))
+
+
+def from_splits(linear: Blocks, count: int, rng: np.random.Generator) -> list[Blocks]:
+    """The most promising ways to share a linear model's poles and zeros between the filters."""
+    zeros, poles = linear.back.roots()
+    roots = len(zeros) + len(poles)
+    if 2**roots <= MOST_SPLITS:
+        shares = np.array(list(product([False, True], repeat=roots)), dtype=bool)
+    else:
+        shares = rng.random((MOST_SPLITS, roots)) < 0.5
+    few = linear.training.excerpt(2500)
+
+    def split(share: Array, training: Training) -> Blocks:
+        front, back = (
+            Filter.of_roots(
+                [zero for zero, taken in zip(zeros, side, strict=False) if taken],
+                [pole for pole, taken in zip(poles, side[len(zeros) :], strict=True) if taken],
+            )
+            for side in (share, ~share)
+        )
+        return rough(training, linear.delay, front, back, 4 if training is few else 6)
+
+    ranked = sorted(shares, key=lambda share: split(share, few).variance)
+    ends = [np.zeros(roots, bool), np.ones(roots, bool)]  # Hammerstein and Wiener
+    return [split(share, linear.training) for share in [*ranked[:count], *ends]]
+
+
+def from_nonlinear_part(training: Training, delay: int, rng: np.random.Generator) -> Iterator[Blocks]:
+    """Long finite filters fitted to what no linear model explains, then cut down.
+
+    This is the subspace route for many taps: M stays banded, and f is one scalar function. It
+    needs no linear response, so it also finds an even f; and with that response left free, no
+    root can get stuck in the wrong filter.
+    """
+    times, taps = training.times, int(np.clip(len(training.times) // 25, 3, TAPS))
+    delay = max(delay - taps // 4, 0)
+    lags = history(shifted(training.values[:, 1], delay), 3 * taps)[:, times]
+    y = training.values[times, 0]
+    rest = y - solve(ridged(lags @ lags.T, 1e-9 * len(y)), lags @ y) @ lags
+    values = training.values.copy()
+    values[times, 0] = rest = rest - rest.mean()
+    target = replace(training, values=values)
+
+    window = lags[:taps].T + 0.03 * rng.normal(size=(len(times), taps))  # damps unexcited bands
+    whitening = Whitening.of(window)
+    X = whitening(window)
+    hints = np.vstack([unit_rows(X @ y), whitening.directions(np.eye(taps))])
+    guesses = []
+    for direction in promising_directions(X, rest[None], hints, 3, rng):
+        response = direction @ whitening.matrix
+        lead = int(abs(response).argmax()) - taps // 3  # room on both sides of each peak
+        front = Filter.finite(shifted(response, -lead) + 1e-9)
+        blocks = Blocks.around(target, delay + lead - taps // 2, front, Filter.finite([1]))
+        back = _best_taps(blocks, np.arange(taps + taps // 4))
+        guesses.append(rough(target, blocks.delay, front, back, 5).refined(6, 2e-3))
+    best = min(guesses, key=lambda blocks: blocks.variance).refined(15, 1e-3)
+
+    for least in (0.04, 0.15):
+        (first, front), (second, back) = (_cut(f.b, least) for f in (best.front, best.back))
+        while (onset := best.delay + first + second) < 0 and len(front) + len(back) > 2:
+            if len(back) == 1 or (len(front) > 1 and abs(front[0]) < abs(back[0])):
+                first, front = first + 1, front[1:]
+            else:
+                second, back = second + 1, back[1:]
+        forms = (
+            [Filter.finite(cut), Filter.finite(long.b[start:]).reduced(3, 3)]
+            for cut, long, start in ((front, best.front, first), (back, best.back, second))
+        )
+        for pair in product(*forms):
+            yield rough(training, max(onset, 0), *pair)
+
+
+def _cut(taps: Array, least: float) -> tuple[int, Array]:
+    """The first tap that is a share ``least`` of the largest, and those from it to the last such."""
+    taps = taps / abs(taps).max()
+    kept = np.flatnonzero(abs(taps) > least)
+    return int(kept[0]), taps[kept[0] : kept[-1] + 1]

@@ -59,5 +59,7 @@ def recovery(seed):
     plant, data = random_plant(seed)
     model = sid.identify_wiener_hammerstein(data)
     pairs = (plant.input_filter, model.front), (plant.output_filter, model.back)
-    worst = max(angle(impulse_response(*true), found.impulse_response(200)) for true, found in pairs)
+    worst = max(
+        angle(impulse_response(*true), found.impulse_response(200)) for true, found in pairs
+    )
     return {"within 2 degrees": bool(worst <= 2), "angle": worst, "called adequate": model.adequate}

@@ -53,7 +53,9 @@ def stage(rng):
         x, v, grip, last, u, y = 0.0, 0.0, 0.0, 0.0, [], []
         for t, wanted in enumerate(reference):
             y.append(round(x / 5e-8) * 5e-8)
-            u.append(240 * (160 * (wanted - y[-1]) - (y[-1] - last) * 1e3) + kick * (t % 1500 < 500))
+            u.append(
+                240 * (160 * (wanted - y[-1]) - (y[-1] - last) * 1e3) + kick * (t % 1500 < 500)
+            )
             grip += 0.1 * (np.tanh(v / 0.002) - grip)
             friction = 200 * v + (20 + 1.5 * np.sin(40 * x)) * grip - 3 + drift[t]
             last, v = y[-1], v + 1e-3 * (35 * u[-1] - friction) / 95

@@ -81,7 +81,9 @@ def breadth(seed, name):
 NOISES = {
     "Gaussian": lambda rng, Z: rng.normal(size=len(Z)),
     "heavy tails": lambda rng, Z: rng.standard_t(3, len(Z)),
-    "1% outliers": lambda rng, Z: rng.normal(size=len(Z)) * rng.choice([1, 50], len(Z), p=[0.99, 0.01]),
+    "1% outliers": lambda rng, Z: (
+        rng.normal(size=len(Z)) * rng.choice([1, 50], len(Z), p=[0.99, 0.01])
+    ),
     "uneven": lambda rng, Z: rng.normal(size=len(Z)) * np.exp(0.7 * Z[:, 0]),
     "autocorrelated": lambda rng, Z: lfilter([0.436], [1, -0.9], rng.normal(size=len(Z))),
 }

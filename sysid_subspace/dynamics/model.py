@@ -132,7 +132,9 @@ class Model(ABC):
 
         def predicted(U: Array, Y: Array) -> Array:
             if not self._history_gain.any():
-                return self._require_bounded(self._run_from(U, Y[: self.memory], self._start_gain)).Y
+                return self._require_bounded(
+                    self._run_from(U, Y[: self.memory], self._start_gain)
+                ).Y
             first = self.memory
             if (len(U) - first - steps) * steps > MAX_PREDICTION_STEPS:
                 raise ValueError(f"{steps:,} steps from each of {len(U):,} samples pass the limit")
@@ -173,7 +175,9 @@ class Model(ABC):
         """The point of rest at a constant input ``u``, or at the output ``y``."""
         if (u is None) == (y is None):
             raise TypeError("give exactly one of u and y")
-        name, given, count = ("y", y, len(self.outputs)) if u is None else ("u", u, len(self.inputs))
+        name, given, count = (
+            ("y", y, len(self.outputs)) if u is None else ("u", u, len(self.inputs))
+        )
         value = _point(given, name, count)
         if name == "y" and len(self.inputs) != count:
             raise ValueError(
@@ -183,7 +187,9 @@ class Model(ABC):
         found = equilibria(self.system, self.coverage, value, name == "y")
         if not found:
             hint = "it integrates, so give y instead, or " * (name == "u")
-            raise ValueError(f"no equilibrium at {name} = {given}: {hint}the model cannot rest there")
+            raise ValueError(
+                f"no equilibrium at {name} = {given}: {hint}the model cannot rest there"
+            )
         if len(found) > 1:
             raise ValueError(
                 f"several equilibria at {name} = {given}: {'; '.join(map(repr, found))}. "
@@ -211,7 +217,9 @@ class Model(ABC):
         """A ``control.NonlinearIOSystem`` with named signals, and rho as more outputs if asked."""
         from .export import nonlinear_system
 
-        return nonlinear_system(self.system, rho_outputs, **self._labels(self.rho_names * rho_outputs))
+        return nonlinear_system(
+            self.system, rho_outputs, **self._labels(self.rho_names * rho_outputs)
+        )
 
     def save(self, path: PathLike) -> None:
         """Write one versioned JSON file, which :func:`load` reads back exactly."""
@@ -245,7 +253,9 @@ class Model(ABC):
         results = []
         for record in self.matched(data):
             if not (spans := list(self.spans(record))):
-                raise ValueError(f"too few samples: the model needs {self.memory} in a row to start")
+                raise ValueError(
+                    f"too few samples: the model needs {self.memory} in a row to start"
+                )
             values = np.full((len(record), width), np.nan)
             for span in spans:
                 values[span] = function(record.U[span], record.Y[span])
@@ -265,7 +275,9 @@ class Model(ABC):
         start = self.coverage.points[0, : len(self.system.states)]
         found = equilibria(self.system, self.coverage, u, of_output=False)
         found = [point for point in found if point.stable] or found
-        distances = [abs((p.state - start) / self.coverage.scale[: len(start)]).sum() for p in found]
+        distances = [
+            abs((p.state - start) / self.coverage.scale[: len(start)]).sum() for p in found
+        ]
         return found[int(np.argmin(distances))].state if found else start
 
     def _run_from(self, U: Array, Y: Array, gain: Array, fit: bool = True) -> Run:
@@ -276,13 +288,17 @@ class Model(ABC):
             state = self._fitted_state(state, deviation, U[window], Y[window], gain)
         run = self.system.run(state, U[first:], Y[first:], gain)
         rho = self._early_rho(U[:first], Y[:first])
-        return run._replace(Y=np.concatenate([Y[:first], run.Y]), rho=np.concatenate([rho, run.rho]))
+        return run._replace(
+            Y=np.concatenate([Y[:first], run.Y]), rho=np.concatenate([rho, run.rho])
+        )
 
     def _early_rho(self, U: Array, Y: Array) -> Array:
         """rho at the samples before the run's start."""
         return np.empty((0, len(self.rho_names)))
 
-    def _fitted_state(self, guess: Array, deviation: Array, U: Array, Y: Array, gain: Array) -> Array:
+    def _fitted_state(
+        self, guess: Array, deviation: Array, U: Array, Y: Array, gain: Array
+    ) -> Array:
         basis = np.diag(deviation)[deviation > 0]
         if len(U) == 0 or len(basis) == 0:
             return guess

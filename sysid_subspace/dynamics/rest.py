@@ -32,6 +32,12 @@ class Coverage:
         margin = MARGIN * (self.rho_high - self.rho_low)
         return ((self.rho_low - margin <= rho) & (rho <= self.rho_high + margin)).all(axis=-1)
 
+    def typical_rho(self, system: System) -> list[float]:
+        """The median over the stored points, rounded for print."""
+        return [
+            float(f"{value:.6g}") for value in np.median(self.points @ system.selection.T, axis=0)
+        ]
+
     def diverged(self, run: Run) -> int | None:
         """The first sample at which the outputs have run away, if there is one."""
         bounded = abs(run.Y - self.y_mean) < 1e9 * self.y_scale
@@ -53,7 +59,9 @@ class Equilibrium:
         return f"{'Stable' if self.stable else 'Unstable'} equilibrium at u = {u}, y = {y}"
 
 
-def equilibria(system: System, coverage: Coverage, value: Array, of_output: bool) -> list[Equilibrium]:
+def equilibria(
+    system: System, coverage: Coverage, value: Array, of_output: bool
+) -> list[Equilibrium]:
     """The isolated points of rest at a given input or output, by Newton's method from many starts.
 
     Those within the training range hide any outside it, where f is a guess.
@@ -77,9 +85,13 @@ def equilibria(system: System, coverage: Coverage, value: Array, of_output: bool
             jacobians = system.jacobians(V @ system.selection.T)[:, :size, :size] - identity
             jacobians *= coverage.scale[:size] / scale[:, None]
             steps = np.linalg.solve(jacobians + 1e-14 * np.eye(size), -error[..., None])[..., 0]
-            settled = abs(steps).max(axis=1, initial=0) < 1e-7 + 1e-13 * abs(V / coverage.scale).max(1)
+            settled = abs(steps).max(axis=1, initial=0) < 1e-7 + 1e-13 * abs(
+                V / coverage.scale
+            ).max(1)
             trials = np.repeat(V[None], 8, axis=0)
-            trials[..., :size] += 0.25 ** np.arange(8)[:, None, None] * steps * coverage.scale[:size]
+            trials[..., :size] += (
+                0.25 ** np.arange(8)[:, None, None] * steps * coverage.scale[:size]
+            )
             errors = mismatch(trials.reshape(-1, V.shape[1])).reshape(8, len(V), size)
             best = np.nan_to_num((errors**2).sum(axis=2), nan=np.inf).argmin(axis=0), range(len(V))
             gaining = (errors[best] ** 2).sum(axis=1) < 0.999 * (error**2).sum(axis=1)

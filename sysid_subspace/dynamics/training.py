@@ -52,7 +52,13 @@ class Training:
 
     @classmethod
     def _joined(
-        cls, values: Array, measured: Array, edges: list[int], history: int, mean: Array, scale: Array
+        cls,
+        values: Array,
+        measured: Array,
+        edges: list[int],
+        history: int,
+        mean: Array,
+        scale: Array,
     ) -> "Training":
         spans = [(start + history, stop) for start, stop in zip(edges, edges[1:], strict=False)]
         for first, last in spans:
@@ -79,7 +85,10 @@ class Training:
     @cached_property
     def roughness(self) -> Array:
         """For each output, a bound on the deviation of its white noise."""
-        bends = [np.diff(self.values[first - 1 : last, : self.outputs], 2, axis=0) for first, last in self.spans]
+        bends = [
+            np.diff(self.values[first - 1 : last, : self.outputs], 2, axis=0)
+            for first, last in self.spans
+        ]
         return np.sqrt(np.mean(np.vstack(bends) ** 2, axis=0) / 6) + 1e-9
 
     @cached_property
@@ -88,7 +97,10 @@ class Training:
 
         It is 1 for an input that can move by half a deviation at once.
         """
-        steps = [np.diff(self.values[first - 1 : last, self.outputs :], axis=0) for first, last in self.spans]
+        steps = [
+            np.diff(self.values[first - 1 : last, self.outputs :], axis=0)
+            for first, last in self.spans
+        ]
         largest = abs(np.vstack(steps)).max(axis=0) + 1e-9
         return np.where(largest < 0.5, 3 / largest, 1).round().astype(int)
 
@@ -98,7 +110,10 @@ class Training:
         Short pieces would hide the drift of a slow plant, so that gets one piece, and more samples.
         """
         size = max(most // 4, 4 * self.history)
-        if len(self.values) > most and correlation_time(self.values[:, : self.outputs].T) > size / 30:
+        if (
+            len(self.values) > most
+            and correlation_time(self.values[:, : self.outputs].T) > size / 30
+        ):
             most = size = 2 * most
         if len(self.values) <= 1.25 * most:
             return self
@@ -128,17 +143,27 @@ class Training:
     def rearranged(self) -> "Training":
         """A stretch of fresh inputs: pieces of these, reversed, shuffled and a tenth larger."""
         size = max(len(self.values) // 8, 1)
-        starts = np.random.default_rng(0).integers(len(self.values) - size + 1, size=3000 // size + 1)
-        values = self.values[np.append(np.arange(self.history), starts[:, None] + np.arange(size)[::-1])]
+        starts = np.random.default_rng(0).integers(
+            len(self.values) - size + 1, size=3000 // size + 1
+        )
+        values = self.values[
+            np.append(np.arange(self.history), starts[:, None] + np.arange(size)[::-1])
+        ]
         values[self.history :] *= 1.1
         measured = np.full((len(values), self.outputs), np.nan)
         return replace(self, values=values, measured=measured, spans=[(self.history, len(values))])
 
     def extended(self, values: Array, spans: list[tuple[int, int]]) -> "Training":
         """With more stretches after these."""
-        edges = [0, *(last for _, last in self.spans), *(len(self.values) + last for _, last in spans)]
+        edges = [
+            0,
+            *(last for _, last in self.spans),
+            *(len(self.values) + last for _, last in spans),
+        ]
         measured = np.vstack([self.measured, values[:, : self.outputs]])
-        return self._joined(np.vstack([self.values, values]), measured, edges, self.history, self.mean, self.scale)
+        return self._joined(
+            np.vstack([self.values, values]), measured, edges, self.history, self.mean, self.scale
+        )
 
     def without(self, wrong: Array) -> "Training":
         """With the outputs that an (N, outputs) mask marks treated as missing."""

@@ -68,9 +68,13 @@ class Validation:
             past = "correlated with past inputs: some of the response is not modelled."
         return f"The one-step residuals are {'white' if self.white else 'not white'}, and {past}"
 
+    def heading(self) -> str:
+        return f"Free run over {len(self.data):,} samples, scored after the first {self.warmup}."
+
     def __repr__(self) -> str:
-        head = f"Free run over {len(self.data):,} samples, scored after the first {self.warmup}:"
-        return "\n".join([head, table_text(self.scores()), *self.notes, self.residual_verdict()])
+        return "\n".join(
+            [self.heading(), table_text(self.scores()), *self.notes, self.residual_verdict()]
+        )
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the free run beside the measurement and the baseline, one axes for each output."""

@@ -36,7 +36,9 @@ def steadied(outcome: Outcome, rng: np.random.Generator) -> Predictor:
     low, high = np.nanmin(training.measured, axis=0), np.nanmax(training.measured, axis=0)
     runs = (rival.predictor.on(fresh).run[2][:, : training.outputs] for rival in rivals)
     consensus = np.mean([np.nan_to_num(run).clip(low, high) for run in runs], axis=0)
-    lesson = training.extended(np.hstack([consensus, fresh.values[:, training.outputs :]]), fresh.spans)
+    lesson = training.extended(
+        np.hstack([consensus, fresh.values[:, training.outputs :]]), fresh.spans
+    )
 
     alike = [
         rival
@@ -63,5 +65,7 @@ def _fresh_inputs(training: Training, rng: np.random.Generator) -> Training:
         training,
         values=np.pad(np.vstack(pieces), ((0, 0), (training.outputs, 0))),
         measured=np.full((edges[-1], training.outputs), np.nan),
-        spans=[(first + training.history, last) for first, last in zip(edges, edges[1:], strict=False)],
+        spans=[
+            (first + training.history, last) for first, last in zip(edges, edges[1:], strict=False)
+        ],
     )

@@ -54,7 +54,9 @@ def finished(
     errors, Z, track = predictor.run
     times = training.times[spread(len(training.times), 100_000)]
     mean, scale, inner = training.mean[frame.signal], training.scale[frame.signal], frame.whitening
-    whitening = Whitening(mean + scale * inner.mean, scale * inner.scale, inner.matrix / scale, inner.dependences)
+    whitening = Whitening(
+        mean + scale * inner.mean, scale * inner.scale, inner.matrix / scale, inner.dependences
+    )
     coefficients = predictor.expansion.coefficients * training.scale[:outputs]
     coefficients[0] += training.mean[:outputs]
     decomposition = in_user_units(

@@ -66,8 +66,14 @@ def identify(
     probe = Training.of(records, probing.longest_delay(records), least)
     delays, feedback = probing.delays(probe), probing.has_feedback(probe)
     # Every run of the model will need this much history, so short records get short lags.
-    reach = min(longest // 20, 50) if probe.strides.max() > 1 and not feedback else min(longest // 40, 20)
-    history = max(max(delays) + min(longest // 10, 6), reach, 3, *(lags[-1] for lags in given if lags))
+    reach = (
+        min(longest // 20, 50)
+        if probe.strides.max() > 1 and not feedback
+        else min(longest // 40, 20)
+    )
+    history = max(
+        max(delays) + min(longest // 10, 6), reach, 3, *(lags[-1] for lags in given if lags)
+    )
     training = Training.of(records, history, least)
     notes = probing.excitation_notes(training, record)
     if feedback:
@@ -78,7 +84,9 @@ def identify(
 
         def fitted(training: Training) -> tuple[tuple[Outcome, Predictor], Array]:
             excerpt = training.excerpt(SEARCH_SAMPLES)
-            search = Search(excerpt, False, given, delays, int(feedback), np.random.default_rng(rng), bar)
+            search = Search(
+                excerpt, False, given, delays, int(feedback), np.random.default_rng(rng), bar
+            )
             outcome = _by_best_criterion(search, dimension, feedback)
             predictor = on_all_samples(outcome.chosen.predictor, training)
             return (outcome, predictor), predictor.run[0]
@@ -87,9 +95,13 @@ def identify(
         training = predictor.frame.training
         if committee.is_unsteady(outcome):
             predictor = committee.steadied(outcome, np.random.default_rng(rng))
-            notes.append("The record is short for its slow errors, so the fit leans on the average of near rivals.")
+            notes.append(
+                "The record is short for its slow errors, so the fit leans on the average of near rivals."
+            )
         if not predictor.bounded:
-            raise ValueError("no stable model or predictor was found: try other lags, or fewer directions")
+            raise ValueError(
+                "no stable model or predictor was found: try other lags, or fewer directions"
+            )
         baseline = None
         if outcome.baseline is not outcome.chosen:
             linear = on_all_samples(outcome.baseline.predictor, training)
@@ -101,7 +113,11 @@ def identify(
 def _given_lags(record: Data, y_lags: Any, u_lags: Any) -> tuple[tuple[int, ...] | None, ...]:
     given: list[tuple[int, ...] | None] = []
     for choice, names, kind in ((y_lags, record.outputs, "y"), (u_lags, record.inputs, "u")):
-        given += [None] * len(names) if choice is None else map(tuple, as_lags(choice, names, kind).values())
+        given += (
+            [None] * len(names)
+            if choice is None
+            else map(tuple, as_lags(choice, names, kind).values())
+        )
     if all(lags == () for lags in given[len(record.outputs) :]):
         raise ValueError("u_lags holds no lag, so no input would drive the model")
     return tuple(given)
@@ -125,7 +141,10 @@ def _by_best_criterion(search: Search, dimension: int | None, feedback: bool) ->
             return free
     observed = _with_or_without_integrator(replace(search, observes=True, floor=FLOOR), dimension)
     observer = observed.chosen.predictor
-    if observed.chosen.score == np.inf or not compare(free.chosen.errors, observed.chosen.errors).useful:
+    if (
+        observed.chosen.score == np.inf
+        or not compare(free.chosen.errors, observed.chosen.errors).useful
+    ):
         return free
     if feedback and (error > 0.7 or _explains_all(observer)):
         return observed
@@ -163,7 +182,9 @@ def _explains_all(observer: Predictor) -> bool:
     training = observer.frame.training
     U = training.values[training.times, training.outputs :]
     own, cross, band, cross_band = residual_tests(observer.errors.T, U)
-    return bool(abs(own).max() < band + 0.1 and (abs(cross[len(own) + 1 :]) < cross_band + 0.1).all())
+    return bool(
+        abs(own).max() < band + 0.1 and (abs(cross[len(own) + 1 :]) < cross_band + 0.1).all()
+    )
 
 
 def _table(outcome: Outcome, most: int | None = None) -> Table:
@@ -176,10 +197,18 @@ def _table(outcome: Outcome, most: int | None = None) -> Table:
     for q, (best, comparison) in enumerate(zip(outcome.best, outcome.comparisons, strict=True)):
         if most is not None:
             best = outcome.baseline
-        verdict = "chosen" if q == outcome.chosen.dimension else "" if q < outcome.chosen.dimension else "no clear gain"
+        verdict = (
+            "chosen"
+            if q == outcome.chosen.dimension
+            else ""
+            if q < outcome.chosen.dimension
+            else "no clear gain"
+        )
         rows[q] = {
             label: np.exp(np.log(rms(best.errors) + 1e-300).mean()) * scale,
-            "% below best linear": round(100 * compare(outcome.baseline.errors, best.errors).gain, 1),
+            "% below best linear": round(
+                100 * compare(outcome.baseline.errors, best.errors).gain, 1
+            ),
             "held-out t": comparison and round(comparison.t, 1),
             "verdict": "chosen" if most is not None else verdict or None,
         }

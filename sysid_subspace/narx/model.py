@@ -83,14 +83,22 @@ class NARX(Model):
 
     def _start(self, U: Array, Y: Array) -> Start:
         signal, lag = state_columns(self.lags)
-        state = np.hstack([Y[: self.memory], U[: self.memory]])[self.memory - lag, signal] if len(lag) else np.zeros(0)
+        state = (
+            np.hstack([Y[: self.memory], U[: self.memory]])[self.memory - lag, signal]
+            if len(lag)
+            else np.zeros(0)
+        )
         return Start(self.memory, state, np.append(self.noise, np.zeros(U.shape[1]))[signal])
 
     def _early_rho(self, U: Array, Y: Array) -> Array:
         return self._rows(U, Y, np.arange(len(U))) @ self.decomposition.M.T
 
     def _rows(self, U: Array, Y: Array, times: Array) -> Array:
-        return lagged(np.hstack([Y.reshape(len(U), len(self.outputs)), U]), times, *columns(self.lags.values()))
+        return lagged(
+            np.hstack([Y.reshape(len(U), len(self.outputs)), U]),
+            times,
+            *columns(self.lags.values()),
+        )
 
     def pointwise(self, data: Records, points: ArrayLike | None = None) -> Any:
         """The pointwise check of M, as :func:`pointwise`, on a record with noisy outputs.
@@ -106,7 +114,9 @@ class NARX(Model):
                 run = self._require_bounded(self._run_from(U, Y, self._noise_gain))
                 errors = np.nan_to_num(Y - run.Y)
                 Z = self._rows(U, run.Y, times := np.arange(self.memory, len(U)))
-                for column, (signal, lag) in enumerate(zip(*columns(self.lags.values()), strict=True)):
+                for column, (signal, lag) in enumerate(
+                    zip(*columns(self.lags.values()), strict=True)
+                ):
                     for i in range(min(lag, self.gain.shape[1]) if signal < len(self.gain) else 0):
                         Z[:, column] += self.gain[signal, i] * errors[times - lag + i, signal]
                 known = ~np.isnan(Y[times]).any(axis=1)
@@ -114,7 +124,9 @@ class NARX(Model):
                 targets.append(Y[times][known])
         if not blocks:
             raise ValueError(f"too few samples: the model needs more than {self.memory} in a row")
-        rows = Regressors(np.vstack(blocks), np.vstack(targets), list(self.decomposition.names), self.outputs, 0)
+        rows = Regressors(
+            np.vstack(blocks), np.vstack(targets), list(self.decomposition.names), self.outputs, 0
+        )
         return pointwise(rows, decomposition=self.decomposition, points=points)
 
     def verdict(self) -> str:
@@ -153,17 +165,29 @@ class NARX(Model):
 
     def sections(self, data: Records) -> list[Section]:
         found = self.decomposition
-        sections = [Section("Equations", " ".join([*found.remarks(), self._fitting()]), "\n".join(found.equations()))]
+        sections = [
+            Section(
+                "Equations",
+                " ".join([*found.remarks(), self._fitting()]),
+                "\n".join(found.equations()),
+            )
+        ]
         if self.dimension:
             prose = "The line is f; the dots are training samples, less the linear part."
             sections.append(Section("f against rho", prose, draw=found.plot_f))
         prose = "A direction is kept only where it clearly lowers the error on held-out samples."
-        sections.append(Section("Evidence for the dimension", prose, table_text(found.trials), found.plot_evidence))
+        sections.append(
+            Section(
+                "Evidence for the dimension", prose, table_text(found.trials), found.plot_evidence
+            )
+        )
         try:
             check = self.pointwise(data)
             sections.append(Section("Pointwise check", repr(check), draw=check.plot))
         except ValueError as error:
-            sections.append(Section("Pointwise check", f"It cannot be made on this record: {error}."))
+            sections.append(
+                Section("Pointwise check", f"It cannot be made on this record: {error}.")
+            )
         return sections
 
 

@@ -32,7 +32,10 @@ def _like(predictor: Predictor, frame: Frame, expansion: Expansion) -> Predictor
     """A predictor of this expansion, with as much of the other's gain and starts as fits."""
     new = frame.predictor(expansion, 0.0 if predictor.observes else None)
     if depth := min(frame.depth, predictor.frame.depth):
-        new.gain[:, :depth], new.starts[:, -depth:] = predictor.gain[:, :depth], predictor.starts[:, -depth:]
+        new.gain[:, :depth], new.starts[:, -depth:] = (
+            predictor.gain[:, :depth],
+            predictor.starts[:, -depth:],
+        )
     return new
 
 
@@ -90,7 +93,9 @@ def widened(predictor: Predictor, count: int, rng: np.random.Generator) -> list[
     directions = [*hints]
     errors = predictor.errors[:, spread(len(training.times), ROWS)]
     for rows in (replace(own, Y=errors), replace(measured, Y=measured.Y - shape(measured.X))):
-        directions += [*promising_directions(rows.X, linear_fit(rows).residuals(rows), hints, 3, rng)]
+        directions += [
+            *promising_directions(rows.X, linear_fit(rows).residuals(rows), hints, 3, rng)
+        ]
 
     def along(direction: Array, knots: int) -> Predictor:
         units = offers.spline(AXIS, direction[None] @ own.X, knots)

@@ -57,7 +57,9 @@ class Frame:
             Z = self.measured_rows(training.times)
             whitening = Whitening.of(Z @ changes.T if integrates else Z)
             matrix = whitening.matrix @ changes
-            whitening = replace(whitening, mean=Z.mean(axis=0), scale=Z.std(axis=0) + 1e-12, matrix=matrix)
+            whitening = replace(
+                whitening, mean=Z.mean(axis=0), scale=Z.std(axis=0) + 1e-12, matrix=matrix
+            )
         self.whitening = whitening
         # A start differs from the measured outputs by their noise at most.
         self.start_precision = training.roughness**-2
@@ -165,7 +167,9 @@ class Predictor:
         old = np.setdiff1d(np.arange(len(downhill)), new)
         explained = solve(ridged(curvature[np.ix_(old, old)]), curvature[np.ix_(old, new.ravel())])
         own = curvature[np.ix_(new.ravel(), new.ravel())]
-        left = own - curvature[np.ix_(new.ravel(), old)] @ explained + 1e-9 * np.diag(own.diagonal())
+        left = (
+            own - curvature[np.ix_(new.ravel(), old)] @ explained + 1e-9 * np.diag(own.diagonal())
+        )
         pull = downhill[new.ravel()] - downhill[old] @ explained
         if singly:
             return (pull**2 / abs(left.diagonal())).reshape(new.shape).sum(axis=1) / 2
@@ -196,9 +200,13 @@ class Predictor:
         linear += frame.carried[:, : frame.fed_back].T
         for index, (first, last) in enumerate(training.spans):
             own = np.arange(local * (index in frame.started))
-            where = np.append(np.arange(to_starts), to_starts + local * frame.started.get(index, 0) + own)
+            where = np.append(
+                np.arange(to_starts), to_starts + local * frame.started.get(index, 0) + own
+            )
             past = np.zeros((1 << frame.depth.bit_length(), outputs, len(where)))
-            past[(first - frame.depth + own // outputs) % len(past), own % outputs, to_starts + own] = 1
+            past[
+                (first - frame.depth + own // outputs) % len(past), own % outputs, to_starts + own
+            ] = 1
             for start in range(first, last, CHUNK):
                 part = slice(start, min(start + CHUNK, last))
                 design = Design(shape, frame.whitening(Z[part]))
@@ -328,7 +336,9 @@ class Predictor:
         for index in self.frame.started if own.size else ():  # the starts follow the parameters
             span = slice(*training.spans[index])
             flat, local = J[span].reshape(-1, size), own[span].reshape(-1, own.shape[2])
-            flat -= local @ solve(ridged(local.T @ local, self._prior_terms[0][-own.shape[2] :]), local.T @ flat)
+            flat -= local @ solve(
+                ridged(local.T @ local, self._prior_terms[0][-own.shape[2] :]), local.T @ flat
+            )
         deviations = np.sqrt(self.variances)
         errors, freedom = linearised_folds(J, self.run[0] / deviations, precision, pull)
         return (errors[training.times] * deviations).T, freedom

@@ -91,7 +91,9 @@ class Search:
         frame, shape = predictor.frame, predictor.expansion
         total = CLEAR_GAIN * (0 in frame.lag)
         total += self.lag_price * len(frame.lag) * (1 + shape.dimension / 2)
-        for lags, stride in zip(frame.lags[self.training.outputs :], self.training.strides, strict=True):
+        for lags, stride in zip(
+            frame.lags[self.training.outputs :], self.training.strides, strict=True
+        ):
             total += UNEXCITED_LAG * (2 * np.diff(lags) < stride).sum()
         total += PIECE * len(set(shape.units.groups[shape.units.shapes <= CORNER]))
         strays = shape.dimension > 0 and predictor.excursion() > self.stray
@@ -103,7 +105,9 @@ class Search:
     def from_one_step(self, lags: LagSets, dimension: int) -> Predictor:
         frame = self.frame(lags)
         expansion = moves.from_one_step(frame, dimension, self.rng)
-        return frame.predictor(expansion, 1.0) if self.observes else moves.released(frame, expansion)
+        return (
+            frame.predictor(expansion, 1.0) if self.observes else moves.released(frame, expansion)
+        )
 
     def ladder(self, orders: Iterable[int], delays: list[int]) -> list[LagSets]:
         """For each order, that many lags of each signal that the user left free."""
@@ -133,7 +137,11 @@ class Search:
             if given is None and chosen:
                 if not first <= chosen[0] <= chosen[-1] <= min(last, self.training.history):
                     return False
-        return all(lags[o] for o in self.integrates) and any(lags[outputs:]) and size <= MOST_REGRESSORS
+        return (
+            all(lags[o] for o in self.integrates)
+            and any(lags[outputs:])
+            and size <= MOST_REGRESSORS
+        )
 
     def linear_models(self) -> list[Candidate]:
         """Linear models of rising order, at the probed delays and at none."""
@@ -161,7 +169,9 @@ class Search:
         strides = [1] * self.training.outputs + self.training.strides.tolist()
         rungs = (
             tuple(
-                tuple(range(stride // 2, self.training.history + 1, stride)) if stride > 1 and given is None else own
+                tuple(range(stride // 2, self.training.history + 1, stride))
+                if stride > 1 and given is None
+                else own
                 for own, stride, given in zip(lags, strides, self.given, strict=True)
             )
             for lags in self.ladder((1, 2), self.delays)
@@ -235,7 +245,9 @@ class Search:
             raise ValueError("too few samples for any choice of lags")
         # Errors that wander slowly amount to a few samples, which many lags can fit by chance.
         errors = self.from_one_step(orders[0], 0).refined(12).errors
-        self.lag_price = SLOW_LAG * correlation_time(np.nan_to_num(errors).clip(-1e6, 1e6)) / errors.size
+        self.lag_price = (
+            SLOW_LAG * correlation_time(np.nan_to_num(errors).clip(-1e6, 1e6)) / errors.size
+        )
         linear = self.linear_models()
         best = [self.without_needless_feedthrough(self.with_best_lags(best_of(linear)))]
         baseline = best[0]
@@ -260,7 +272,11 @@ class Search:
             if not seeds or dimension is None and (rms(rival.errors) <= self.floor).all():
                 break
             seeds = _distinct(map(self.widened, seeds))[:beam]
-            if dimension is not None or q == 1 or seeds[0].score < best[-1].score + 0.1 * (beam > 1):
+            if (
+                dimension is not None
+                or q == 1
+                or seeds[0].score < best[-1].score + 0.1 * (beam > 1)
+            ):
                 seeds = _distinct(map(self.polished, seeds))
             wider = self.without_needless_feedthrough(seeds[0])
             seeds = [wider, *(seed for seed in seeds[1:] if seed.score < wider.score + 0.3)]
@@ -311,6 +327,12 @@ def _changed(lags: LagSets, shifts: Array) -> LagSets:
         start, stop = (chosen[0], chosen[-1]) if chosen else (1, 0)
         stride = chosen[1] - chosen[0] if len(chosen) > 1 else 1
         jump = 1 if first == last else stride  # a shift of the whole, or lags more or fewer
-        return tuple(range(start + first * jump, stop + last * jump + 1, stride)) if first or last else chosen
+        return (
+            tuple(range(start + first * jump, stop + last * jump + 1, stride))
+            if first or last
+            else chosen
+        )
 
-    return tuple(shifted(chosen, *shift) for chosen, shift in zip(lags, shifts.tolist(), strict=True))
+    return tuple(
+        shifted(chosen, *shift) for chosen, shift in zip(lags, shifts.tolist(), strict=True)
+    )

@@ -1,14 +1,33 @@
 """The panels that several results draw."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.figure import Figure
 
 from .._arrays import Array
 
 MOST_DRAWN = 4000  # samples of one trace; a longer one is drawn by its envelope
+_OFF_SCREEN = ContextVar("off_screen", default=False)
+
+
+def new_figure(width: float, height: float) -> Any:
+    if _OFF_SCREEN.get():
+        return Figure((width, height), layout="constrained")
+    import matplotlib.pyplot as plt
+
+    return plt.figure(figsize=(width, height), layout="constrained")
+
+
+def off_screen(draw: Callable[[], Any]) -> Any:
+    """The figure of the axes that ``draw`` makes, without pyplot, a window or a backend."""
+    token = _OFF_SCREEN.set(True)
+    try:
+        return np.ravel(draw())[0].figure
+    finally:
+        _OFF_SCREEN.reset(token)
 
 
 def plain(text: str) -> str:
@@ -19,13 +38,17 @@ def plain(text: str) -> str:
 def axes_for(ax: Any, rows: int, columns: int, wide: bool = False) -> Any:
     """A flat array of rows × columns axes: those given, one divided up, or a new figure's."""
     if ax is None:
-        size = (10, 0.7 + 2.2 * rows) if wide else (0.6 + 4.2 * columns, 0.3 + 3.4 * rows)
-        return plt.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)[1].ravel()
+        size = (10, 1 + 2.2 * rows) if wide else (0.6 + 4.2 * columns, 0.3 + 3.4 * rows)
+        return new_figure(*size).subplots(rows, columns, squeeze=False).ravel()
     axes = np.ravel(ax)
     if len(axes) == 1 < rows * columns:
         axes[0].set_axis_off()
-        cells = [(column / columns, 1 - (row + 1) / rows) for row, column in np.ndindex(rows, columns)]
-        return np.array([axes[0].inset_axes([*cell, 0.85 / columns, 0.75 / rows]) for cell in cells])
+        cells = [
+            (column / columns, 1 - (row + 1) / rows) for row, column in np.ndindex(rows, columns)
+        ]
+        return np.array(
+            [axes[0].inset_axes([*cell, 0.85 / columns, 0.75 / rows]) for cell in cells]
+        )
     if len(axes) != rows * columns:
         raise ValueError(f"this plot needs {rows * columns} axes, and {len(axes)} were given")
     return axes
@@ -35,7 +58,9 @@ def single(ax: Any) -> Any:
     return axes_for(ax, 1, 1)[0]
 
 
-def signals(ax: Any, time: Array, dt: float, names: Sequence[str], traces: Mapping[str, Array]) -> Any:
+def signals(
+    ax: Any, time: Array, dt: float, names: Sequence[str], traces: Mapping[str, Array]
+) -> Any:
     """One axes for each named column of the traces, against time."""
     axes = axes_for(ax, len(names), 1, wide=True)
     for column, (axis, name) in enumerate(zip(axes, names, strict=True)):
@@ -65,7 +90,9 @@ def _envelope(values: Array) -> Array:
     return np.unique(extremes + size * np.arange(len(blocks))[:, None])
 
 
-def evidence(ax: Any, dimensions: Sequence[Any], values: Sequence[Any], label: str, chosen: int) -> Any:
+def evidence(
+    ax: Any, dimensions: Sequence[Any], values: Sequence[Any], label: str, chosen: int
+) -> Any:
     ax = single(ax)
     heights = np.array(values, dtype=float)
     colours = ["C0" if dimension == chosen else "0.7" for dimension in dimensions]

@@ -77,9 +77,9 @@ class Data:
         dt: float | None = None,
     ) -> "Data":
         """A record from the columns of a pandas DataFrame, by the rules of :func:`read`."""
-        from .frames import signals_of
+        from .tables import Table
 
-        return cls(*signals_of(frame, inputs, outputs, time, dt))
+        return cls(*Table.of_frame(frame).signals(inputs, outputs, time, dt))
 
     @classmethod
     def from_response(cls, response: Any) -> "Data":

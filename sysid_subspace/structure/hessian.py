@@ -188,5 +188,12 @@ def _trial(test: Test | None, printed_freedom: int) -> dict[str, Any]:
     if test is None:
         return dict.fromkeys(labels) | {"verdict": "the start"}
     verdict = "rejected" if test.eta_bar > test.threshold else "accepted"
-    cells = test.eta_bar, test.eta, test.rank, test.threshold, chdtri(printed_freedom, LEVEL), verdict
+    cells = (
+        test.eta_bar,
+        test.eta,
+        test.rank,
+        test.threshold,
+        chdtri(printed_freedom, LEVEL),
+        verdict,
+    )
     return dict(zip(labels, cells, strict=True))

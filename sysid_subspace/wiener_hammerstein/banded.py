@@ -76,4 +76,6 @@ def _filters(basis: Array, coefficients: Array, taps: Array) -> Filters:
     coefficients /= np.linalg.norm(coefficients)
     row = np.pad(coefficients, (0, basis.shape[1] - len(coefficients)))
     banded = np.array([np.roll(row, tap) for tap in taps])
-    return Filters(coefficients, tuple(taps.tolist()), banded, subspace_angle(orthonormal(banded), basis))
+    return Filters(
+        coefficients, tuple(taps.tolist()), banded, subspace_angle(orthonormal(banded), basis)
+    )

@@ -66,17 +66,25 @@ class Blocks:
 
     @cached_property
     def variance(self) -> float:
-        variance = self.errors @ self.errors / len(self.errors) if self.front.stable and self.back.stable else np.inf
+        variance = (
+            self.errors @ self.errors / len(self.errors)
+            if self.front.stable and self.back.stable
+            else np.inf
+        )
         return float(variance + FLOOR**2) if variance < 1e30 else np.inf
 
     def through_back(self, rows: Array) -> Array:
         """The output's response to each row, and to the offset, at the fitted samples."""
         rows -= rows.mean(axis=1, keepdims=True)
-        return np.vstack([self.back(rows), np.ones(rows.shape[1])]).take(self.training.times, axis=1)
+        return np.vstack([self.back(rows), np.ones(rows.shape[1])]).take(
+            self.training.times, axis=1
+        )
 
     def with_f(self, units: Units) -> "Blocks":
         """With f made of these units, at the weights that fit best between the same filters."""
-        rows = self.through_back(np.vstack([self.hidden, units.values(units.arguments(self.hidden[None]))]))
+        rows = self.through_back(
+            np.vstack([self.hidden, units.values(units.arguments(self.hidden[None]))])
+        )
         gram, y = rows @ rows.T, self.training.values[self.training.times, 0]
         weights = solve(ridged(gram, 1e-11 * gram.diagonal()), rows @ y)
         return replace(self, units=units, weights=weights[:-1], offset=float(weights[-1]))
@@ -89,7 +97,9 @@ class Blocks:
         slope = self.weights[0] + (self.weights[1:] * self.units.directions[:, 0]) @ slopes
         by_free = self.units.free_derivatives(t, values, slopes)
         by_free *= np.tile(self.weights[1:][self.units.free], 2)[:, None]
-        inner = np.vstack([self.front.derivatives(self.source, self.hidden) * slope, self.hidden, values, by_free])
+        inner = np.vstack(
+            [self.front.derivatives(self.source, self.hidden) * slope, self.hidden, values, by_free]
+        )
         by_back = self.back.derivatives(self.bent - self.bent.mean(), self._response)
         return np.vstack([self.through_back(inner), by_back.take(self.training.times, axis=1)])
 
@@ -116,13 +126,17 @@ class Blocks:
 
             return np.log(blocks.variance) * len(self.training.times) / 2, linearise
 
-        return minimise(self, evaluate, Blocks.moved, iterations, tolerance * len(self.training.times))[0]
+        return minimise(
+            self, evaluate, Blocks.moved, iterations, tolerance * len(self.training.times)
+        )[0]
 
     def held_out(self) -> tuple[Array, float]:
         """Errors, (1, n), as if each fold had been left out; the effective number of parameters."""
         J = self.jacobian
         precision = 1e-11 * np.einsum("kn,kn->k", J, J)  # pins the gains that the blocks share
-        errors, freedom = linearised_folds(J.T[:, None], self.errors[:, None], precision, 0 * precision)
+        errors, freedom = linearised_folds(
+            J.T[:, None], self.errors[:, None], precision, 0 * precision
+        )
         return errors.T, freedom
 
     def on(self, training: Training) -> "Blocks":

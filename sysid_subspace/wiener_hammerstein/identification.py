@@ -12,10 +12,12 @@ from ..dynamics.rest import Coverage
 from ..dynamics.training import Training
 from ..regression.held_out import compare, rms
 from ..regression.nonlinearity import Nonlinearity
+from ..regression.units import curve
 from ..regression.varpro import Rows
 from ..regression.whitening import Whitening
 from ..signals.data import Data, Records, as_records
 from ..structure import evidence
+from ..structure.evidence import AXIS
 from ..structure.wording import Table
 from . import starts
 from .banded import Filters
@@ -60,7 +62,9 @@ def identify_wiener_hammerstein(
     record, longest = records[0], max(map(len, records))
     onset = delay if filters is None else filters.taps[0]
     if onset is None:
-        onset = probing.delays(Training.of(records, probing.longest_delay(records), LEAST_SAMPLES))[0]
+        onset = probing.delays(Training.of(records, probing.longest_delay(records), LEAST_SAMPLES))[
+            0
+        ]
     training = Training.of(records, onset + int(np.clip(longest // 20, 6, 250)), LEAST_SAMPLES)
     notes = probing.excitation_notes(training, record)
     if probing.has_feedback(training):
@@ -71,20 +75,36 @@ def identify_wiener_hammerstein(
     with progress("Identifying") as bar, np.errstate(all="ignore"):
         search = Search(delay, bar)
 
-        def fitted(training: Training) -> tuple[tuple[Blocks, dict[str, Candidate], Candidate], Array]:
+        def fitted(
+            training: Training,
+        ) -> tuple[tuple[Blocks, dict[str, Candidate], Candidate], Array]:
             forms = _forms(search, training, onset, orders, filters, generator)
             chosen = _chosen(forms) if orders is None and filters is None else forms["given"]
-            blocks = chosen.blocks.on(training).refined(40, 1e-6)
+            blocks = chosen.blocks
+            if len(blocks.units) and blocks.training is not training:  # rare extremes shape f too
+                blocks = search.with_best_f(
+                    search.judged(blocks.on(training.excerpt(4 * SEARCH_SAMPLES)))
+                ).blocks
+            blocks = blocks.on(training).refined(40, 1e-5)
             return (blocks, forms, chosen), _errors_by_sample(blocks)
 
         blocks, forms, chosen = probing.despiked(training, fitted, notes)
         if blocks.variance == np.inf:
-            raise ValueError("no stable model of these orders was found: try others, or leave them free")
+            raise ValueError(
+                "no stable model of these orders was found: try others, or leave them free"
+            )
         trials = _table(forms, chosen, training)
         baseline = None
         if len(blocks.units):
             linear = forms["linear"].blocks.on(blocks.training).refined(20, 1e-5)
-            baseline = _finished(linear, record, _table({"linear": forms["linear"]}, forms["linear"], training), [], True, None)
+            baseline = _finished(
+                linear,
+                record,
+                _table({"linear": forms["linear"]}, forms["linear"], training),
+                [],
+                True,
+                None,
+            )
         if blocks.variance > 0.8:
             notes.append("The model explains next to nothing: the input may not drive the output.")
         return _finished(blocks, record, trials, notes, _is_adequate(blocks, generator), baseline)
@@ -93,9 +113,13 @@ def identify_wiener_hammerstein(
 def _check(records: list[Data], orders: Any, delay: int | None, filters: Filters | None) -> None:
     record, samples = records[0], sum(map(len, records))
     if len(record.inputs) != 1 or len(record.outputs) != 1:
-        raise ValueError(f"a Wiener-Hammerstein model has one input and one output, unlike: {record!r}")
+        raise ValueError(
+            f"a Wiener-Hammerstein model has one input and one output, unlike: {record!r}"
+        )
     if samples > MAX_SAMPLES:
-        raise ValueError(f"{samples:,} samples pass the limit of {MAX_SAMPLES:,}: use part of the record")
+        raise ValueError(
+            f"{samples:,} samples pass the limit of {MAX_SAMPLES:,}: use part of the record"
+        )
     if delay is not None and as_count(delay, "delay") > probing.MOST_DELAY:
         raise ValueError(f"a delay of {delay} passes the limit of {probing.MOST_DELAY} samples")
     if filters is not None and (orders, delay) != (None, None):
@@ -104,8 +128,13 @@ def _check(records: list[Data], orders: Any, delay: int | None, filters: Filters
         if np.shape(np.array(orders, dtype=object)) != (2, 2):
             raise ValueError(f"orders must be ((nb, na), (nb, na)), not {orders!r}")
         for nb, na in orders:
-            if as_count(nb, "each nb in orders") >= MOST_TAPS or as_count(na, "each na in orders") > MOST_POLES:
-                raise ValueError(f"orders pass the limits of nb = {MOST_TAPS - 1} and na = {MOST_POLES}")
+            if (
+                as_count(nb, "each nb in orders") >= MOST_TAPS
+                or as_count(na, "each na in orders") > MOST_POLES
+            ):
+                raise ValueError(
+                    f"orders pass the limits of nb = {MOST_TAPS - 1} and na = {MOST_POLES}"
+                )
 
 
 def _forms(
@@ -118,28 +147,45 @@ def _forms(
 ) -> dict[str, Candidate]:
     """The best linear model, the best found of each nonlinear form, and that of a given structure."""
     training = whole.excerpt(SEARCH_SAMPLES)
-    ladder = search.linear_models(training, onset)
+    delays = {max(onset - 2, 0), onset} if search.delay is None else {onset}
+    ladder = [model for lag in delays for model in search.linear_models(training, lag, range(9))]
     forms = {"linear": search.with_best_orders(best_of(ladder))}
     if filters is not None:
-        return forms | {"given": search.with_best_f(search.judged(starts.from_filters(training, filters), 20))}
+        return forms | {
+            "given": search.with_best_f(search.judged(starts.from_filters(training, filters), 20))
+        }
 
-    guesses = [*starts.from_nonlinear_part(training, onset, rng), *starts.from_subspace(training, onset, rng)]
+    guesses = [
+        *starts.from_nonlinear_part(training, onset, rng),
+        *starts.from_subspace(training, onset, rng),
+    ]
     # A nonlinearity is noise to a linear model, so its roots are taken from many samples.
     longer = whole.excerpt(8 * SEARCH_SAMPLES)
-    sharper = [model.blocks.on(longer).refined(8) for model in sorted(ladder, key=lambda m: m.score)[:3]]
-    for linear in [forms["linear"].blocks, min(sharper, key=lambda b: b.variance * (1 + 3e-4 * b.back.size))]:
+    linears = [forms["linear"], *search.linear_models(longer, min(delays), [6])]
+    for linear in (candidate.blocks for candidate in linears):
         guesses += starts.from_splits(linear.on(training), 4, rng)
     if search.delay is not None:
         guesses = [_with_delay(guess, search.delay) for guess in guesses]
-    guesses = sorted((guess.refined(5, 1e-3) for guess in guesses), key=lambda blocks: blocks.variance)
+    guesses = sorted(
+        (guess.refined(5, 1e-3) for guess in guesses), key=lambda blocks: blocks.variance
+    )
     ranked = sorted((search.judged(guess, 20) for guess in guesses[:5]), key=lambda c: c.score)
     best = ranked[0]
     if best.score < forms["linear"].score:
+        # A supple f while the orders are chosen, so that no filter has to make up for it.
+        supple = curve(
+            AXIS, best.blocks.hidden[None], int(np.clip(len(training.times) // 30, 3, 16))
+        )
+        best = search.with_best_orders(search.judged(best.blocks.with_f(supple), 20))
         best = search.with_best_orders(search.with_best_f(best))
-        best = search.with_best_orders(search.with_best_f(best)) if len(best.blocks.units) else best
     blocks, unit = best.blocks, Filter.finite([1])
-    joined = Filter(np.convolve(blocks.front.b, blocks.back.b), np.convolve(blocks.front.a, blocks.back.a))
-    candidates = [best, *(search.judged(refiltered(blocks, *pair)) for pair in ((joined, unit), (unit, joined)))]
+    joined = Filter(
+        np.convolve(blocks.front.b, blocks.back.b), np.convolve(blocks.front.a, blocks.back.a)
+    )
+    candidates = [
+        best,
+        *(search.judged(refiltered(blocks, *pair)) for pair in ((joined, unit), (unit, joined))),
+    ]
     for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
         forms[form_of(candidate.blocks.front, candidate.blocks.back, True)] = candidate
     if orders is not None:
@@ -165,10 +211,14 @@ def _errors_by_sample(blocks: Blocks) -> Array:
 
 
 def _table(forms: dict[str, Candidate], chosen: Candidate, training: Training) -> Table:
-    errors = np.array([rms(candidate.errors)[0] for candidate in forms.values()]) * training.scale[0]
+    errors = (
+        np.array([rms(candidate.errors)[0] for candidate in forms.values()]) * training.scale[0]
+    )
     return {
         "form": list(forms),
-        "held-out free-run RMSE": [float(error) if np.isfinite(error) else None for error in errors],
+        "held-out free-run RMSE": [
+            float(error) if np.isfinite(error) else None for error in errors
+        ],
         "verdict": ["chosen" if candidate is chosen else None for candidate in forms.values()],
     }
 
@@ -179,7 +229,9 @@ def _is_adequate(blocks: Blocks, rng: np.random.Generator) -> bool:
         return True
     errors, (y, _) = _errors_by_sample(blocks)[:, 0], blocks.training.values.T
     times = blocks.training.times[spread(len(blocks.errors), 4000)]
-    Z = np.vstack([history(blocks.source, 8), history(y - errors, 4), history(errors, 5)[1:]])[:, times].T
+    Z = np.vstack([history(blocks.source, 8), history(y - errors, 4), history(errors, 5)[1:]])[
+        :, times
+    ].T
     whitening = Whitening.of(Z)
     rows, _ = evidence.detrended(Rows(whitening(Z), errors[None, times], np.full(1, FINEST**2)))
     found, _ = evidence.Search(whitening.directions(np.eye(Z.shape[1])), rng, most=1).run(rows)

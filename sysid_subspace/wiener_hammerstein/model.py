@@ -102,7 +102,7 @@ class WienerHammerstein(Model):
         """The three blocks, with the filters in powers of 1/z."""
 
         def text(block: Filter) -> str:
-            b, a = (", ".join(f"{value:.5g}" for value in part) for part in (block.b, block.a))
+            b, a = (", ".join(f"{value + 0:.5g}" for value in part) for part in (block.b, block.a))
             return f"b = [{b}], a = [{a}]"
 
         delay = f", after a delay of {self.delay}" * (self.delay > 0)
@@ -176,7 +176,10 @@ class WienerHammerstein(Model):
 def form_of(front: Filter, back: Filter, bends: bool) -> str:
     if not bends:
         return "linear"
-    return "-".join(["Wiener"] * (not front.is_gain) + ["Hammerstein"] * (not back.is_gain)) or "static"
+    return (
+        "-".join(["Wiener"] * (not front.is_gain) + ["Hammerstein"] * (not back.is_gain))
+        or "static"
+    )
 
 
 def _one_length(block: Filter) -> tuple[Array, Array]:

@@ -37,7 +37,9 @@ class Filter:
 
     @classmethod
     def of_roots(cls, zeros: list[Array], poles: list[Array]) -> "Filter":
-        b, a = (np.atleast_1d(np.poly(np.concatenate([[], *roots])).real) for roots in (zeros, poles))
+        b, a = (
+            np.atleast_1d(np.poly(np.concatenate([[], *roots])).real) for roots in (zeros, poles)
+        )
         return cls(b / np.linalg.norm(b), a)
 
     @classmethod
@@ -50,7 +52,9 @@ class Filter:
             theta = solve(ridged(rows @ rows.T), rows @ y)
             poles = np.roots(np.append(1, np.nan_to_num(theta[nb + 1 :])))
             radii = np.maximum(abs(poles), 1e-300)
-            a = np.atleast_1d(np.poly(poles / radii * np.minimum(radii, 0.9999 / radii.clip(1))).real)
+            a = np.atleast_1d(
+                np.poly(poles / radii * np.minimum(radii, 0.9999 / radii.clip(1))).real
+            )
         return cls(np.where(theta[: nb + 1] == 0, UNSET, theta[: nb + 1]), a)
 
     def __call__(self, signals: Array) -> Array:
@@ -90,7 +94,9 @@ class Filter:
         """Of ``result`` = self(``source``) by the taps, then by a[1:]."""
         if len(self.a) > 1:
             source, result = lfilter([1.0], self.a, [source, result])
-        return np.vstack([history(source, len(self.b))[self.taps], -history(result, len(self.a))[1:]])
+        return np.vstack(
+            [history(source, len(self.b))[self.taps], -history(result, len(self.a))[1:]]
+        )
 
     def moved(self, step: Array) -> "Filter":
         b = self.b.copy()
@@ -99,7 +105,9 @@ class Filter:
 
     def padded(self, before: int = 0, after: int = 0, poles: int = 0) -> "Filter":
         """The same filter with more free coefficients. It lags by ``before`` samples."""
-        return Filter(np.pad(self.b, (before, after), constant_values=UNSET), np.pad(self.a, (0, poles)))
+        return Filter(
+            np.pad(self.b, (before, after), constant_values=UNSET), np.pad(self.a, (0, poles))
+        )
 
     def reduced(self, nb: int, na: int, skip: int = 0) -> "Filter":
         """The nearest filter of these orders. It leads by ``skip`` samples."""
@@ -124,7 +132,12 @@ class Filter:
             yield Filter.finite(np.trim_zeros(self.b[:-1])), 0
             yield Filter.finite(self.b[self.taps[1] :]), int(self.taps[1])
             if len(inner := self.taps[1:-1]):
-                yield Filter.finite(self.b * (np.arange(nb + 1) != inner[abs(self.b[inner]).argmin()])), 0
+                yield (
+                    Filter.finite(
+                        self.b * (np.arange(nb + 1) != inner[abs(self.b[inner]).argmin()])
+                    ),
+                    0,
+                )
         elif na > 0:
             if nb > 0:
                 yield from ((self.reduced(nb - 1, na - 1), 0), (self.reduced(nb - 1, na), 0))
@@ -135,20 +148,32 @@ class Filter:
 
     def richer(self) -> Iterator[tuple["Filter", int]]:
         """Neighbours with more parameters, each with the delay that it sheds."""
-        yield from ((self.padded(after=1), 0), (self.padded(poles=1), 0), (self.padded(before=1), -1))
+        yield from (
+            (self.padded(after=1), 0),
+            (self.padded(poles=1), 0),
+            (self.padded(before=1), -1),
+        )
         if len(self.a) == 1:
             yield Filter.finite(np.where(self.b == 0, UNSET, self.b)).padded(after=4), 0
         for factor in ([1, -0.6], [1, 0.6], [1, 0, 0.5]):  # roots that cancel, for now
             b = np.convolve(self.b, factor)
             yield Filter(np.where(b == 0, UNSET, b), np.convolve(self.a, factor)), 0
 
-    def rebuilt(self) -> Iterator[tuple["Filter", int]]:
-        """The same response in the other form: recursive for a finite filter, and the reverse."""
+    def rebuilt(self, source: Array) -> Iterator[tuple["Filter", int]]:
+        """Other forms with fewer parameters, nearest in the band that ``source`` excites."""
         response = self.impulse_response(60)
         if len(self.a) > 1:
             length = np.flatnonzero(abs(response) > 0.02 * abs(response).max())[-1] + 1
             if length <= 16:
                 yield Filter.finite(response[:length] + UNSET), 0
-        for order in range(1, 5):
+        source = source[:1500] - source[:1500].mean()
+        target = self(source)
+        for order in range(1, 6):
             if 2 * order + 1 < self.size:
-                yield self.reduced(order, order), 0
+                trials = [
+                    (Filter.fitted(shifted(source, skip), target, order, order), skip)
+                    for skip in range(3)
+                ]
+                yield min(
+                    trials, key=lambda trial: np.var(trial[0](shifted(source, trial[1])) - target)
+                )

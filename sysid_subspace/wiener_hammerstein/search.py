@@ -20,6 +20,7 @@ Orders = tuple[tuple[int, int], tuple[int, int]]
 
 MOST_TAPS, MOST_POLES = 40, 10
 FINEST = 1e-5  # of the output's deviation: a smaller error earns no more parameters
+COEFFICIENT_PRICE = 0.002  # the share of RMSE that a filter coefficient must buy
 FILTER_PRICE = 5  # in log likelihood, for a filter that is more than a gain
 
 
@@ -47,18 +48,22 @@ class Search:
         errors, freedom = blocks.held_out()
         filters = (not blocks.front.is_gain) + (not blocks.back.is_gain)
         total = score(errors, freedom, FINEST) + FILTER_PRICE * filters / errors.size
+        total += COEFFICIENT_PRICE * (blocks.front.size + blocks.back.size)
         # A fresh copy, so that the candidate does not keep the fit's large arrays alive.
         return Candidate(replace(blocks), errors, total + (4 * freedom > errors.size))
 
-    def linear_models(self, training: Training, delay: int) -> list[Candidate]:
-        """Linear models of rising order."""
+    def linear_models(
+        self, training: Training, delay: int, orders: Iterable[int]
+    ) -> list[Candidate]:
+        """Each is started from a model of high order, whose response is free of the noise."""
         y, u = training.values.T
-        models = []
-        for lag in {max(delay - 1, 0), delay} if self.delay is None else [self.delay]:
-            for order in range(min(8, len(training.times) // 12) + 1):
-                back = Filter.fitted(shifted(u, lag), y, order, order)
-                models.append(self.judged(Blocks.around(training, lag, Filter.finite([1]), back).with_f(Units.none(1))))
-        return models
+        u, most = shifted(u, delay), min(len(training.times) // 12, 30)
+        smooth = Filter.fitted(u, y, 2 * most, most, rounds=1)(u)
+        backs = (
+            Filter.fitted(u[:6000], smooth[:6000], n, n, rounds=8) for n in orders if n <= most
+        )
+        starts = (Blocks.around(training, delay, Filter.finite([1]), back) for back in backs)
+        return [self.judged(blocks.with_f(Units.none(1))) for blocks in starts]
 
     def with_best_orders(self, best: Candidate) -> Candidate:
         """Change one filter at a time for as long as the score falls."""
@@ -77,16 +82,19 @@ class Search:
     def _descend(self, best: Candidate, side: str, kind: str) -> Candidate:
         for _ in range(MOST_TAPS if kind == "simpler" else 3):
             blocks = best.blocks
+            current = getattr(blocks, side)
+            source = blocks.source if side == "front" else blocks.bent
+            others = current.rebuilt(source) if kind == "rebuilt" else getattr(current, kind)()
             trials = [
                 replace(blocks, delay=blocks.delay + shed, **{side: other})
-                for other, shed in getattr(getattr(blocks, side), kind)()
+                for other, shed in others
                 if self._allowed(other, blocks.delay + shed)
             ]
             if kind != "richer":
                 trials.sort(key=lambda trial: trial.variance)
             for trial in trials:
                 # One step tells most hopeless trials, at a fraction of the cost.
-                trial = trial.refined(2)
+                trial = trial.refined(10 if kind == "rebuilt" else 2, 1e-3)
                 if trial.variance < blocks.variance * (1 if kind == "richer" else 3):
                     if (candidate := self.judged(trial)).score < best.score:
                         best = candidate
@@ -117,7 +125,9 @@ class Search:
 
     def with_best_f(self, best: Candidate) -> Candidate:
         """Try polynomials, splines, and a few steps and corners."""
-        blocks = Blocks.around(best.blocks.training, best.blocks.delay, best.blocks.front, best.blocks.back)
+        blocks = Blocks.around(
+            best.blocks.training, best.blocks.delay, best.blocks.front, best.blocks.back
+        )
         x, rows = blocks.hidden[None], len(blocks.errors)
         kinds = [offers.polynomial(AXIS, degree) for degree in (2, 3, 5)]
         kinds += [offers.spline(AXIS, x, knots) for knots in (6, 12, 24) if 10 * knots < rows]
@@ -137,9 +147,14 @@ class Search:
             front, back = (int(skip) - 2 for skip in skips)
             if self._allowed(blocks.back, blocks.delay + front + back) or (front, back) == (0, 0):
                 delay = blocks.delay + front + back if self.delay is None else self.delay
-                filters = blocks.front.reduced(*orders[0], front), blocks.back.reduced(*orders[1], back)
+                filters = (
+                    blocks.front.reduced(*orders[0], front),
+                    blocks.back.reduced(*orders[1], back),
+                )
                 trials.append(refiltered(replace(blocks, delay=delay), *filters))
-        return best_of(self.judged(trial, 20) for trial in sorted(trials, key=lambda t: t.variance)[:4])
+        return best_of(
+            self.judged(trial, 20) for trial in sorted(trials, key=lambda t: t.variance)[:4]
+        )
 
 
 def refiltered(blocks: Blocks, front: Filter, back: Filter) -> Blocks:

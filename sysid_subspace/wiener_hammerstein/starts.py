@@ -45,7 +45,9 @@ def _best_taps(blocks: Blocks, lags: Array) -> Filter:
 def from_filters(training: Training, filters: Filters) -> Blocks:
     """The last steps of the paper's route: the output filter's coefficients, and f."""
     delay, front = filters.taps[0], Filter.finite(filters.coefficients)
-    back = _best_taps(Blocks.around(training, delay, front, Filter.finite([1])), np.array(filters.taps) - delay)
+    back = _best_taps(
+        Blocks.around(training, delay, front, Filter.finite([1])), np.array(filters.taps) - delay
+    )
     return rough(training, delay, front, back)
 
 
@@ -56,7 +58,9 @@ def from_subspace(training: Training, delay: int, rng: np.random.Generator) -> I
     if len(times) > 40 and not len(Whitening.of(Z).dependences):
         found = decompose(Z, training.values[times, 0], rng=rng)
         if found.dimension and (filters := filters_from_subspace(found.M)).fits:
-            yield from_filters(training, replace(filters, taps=tuple(delay + tap for tap in filters.taps)))
+            yield from_filters(
+                training, replace(filters, taps=tuple(delay + tap for tap in filters.taps))
+            )
 
 
 def from_splits(linear: Blocks, count: int, rng: np.random.Generator) -> list[Blocks]:
@@ -84,7 +88,9 @@ def from_splits(linear: Blocks, count: int, rng: np.random.Generator) -> list[Bl
     return [split(share, linear.training) for share in [*ranked[:count], *ends]]
 
 
-def from_nonlinear_part(training: Training, delay: int, rng: np.random.Generator) -> Iterator[Blocks]:
+def from_nonlinear_part(
+    training: Training, delay: int, rng: np.random.Generator
+) -> Iterator[Blocks]:
     """Long finite filters fitted to what no linear model explains, then cut down.
 
     This is the subspace route for many taps: M stays banded, and f is one scalar function. It

@@ -1,0 +1,184 @@
+"""What the command line accepts."""
+
+import argparse
+from typing import Any, NoReturn
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see --help)\n")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> NoReturn:  # type: ignore[override]
+        from importlib.metadata import version
+
+        print(version("sysid-subspace"))
+        parser.exit()
+
+
+def lags(text: str) -> int | list[int]:
+    if text.isdecimal():
+        return int(text)
+    ranges = (part.split("-", 1) for part in text.split(",") if part)
+    return [lag for ends in ranges for lag in range(int(ends[0]), int(ends[-1]) + 1)[:10_000]]
+
+
+def rows(text: str) -> slice:
+    start, stop = (int(end) if end else None for end in text.split(":"))
+    return slice(start, stop)
+
+
+def share(text: str) -> float:
+    value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    if not 0 <= value < 1:
+        raise argparse.ArgumentTypeError(f"{text} is no share from 0 to below 1")
+    return value
+
+
+def orders(text: str) -> tuple[tuple[int, int], tuple[int, int]]:
+    front_b, front_a, back_b, back_a = map(int, text.split(","))
+    return (front_b, front_a), (back_b, back_a)
+
+
+def parser() -> argparse.ArgumentParser:
+    top = _Parser(
+        prog="sysid-subspace",
+        description="Find the few combinations of signals that a plant is nonlinear in, "
+        "and make a simulation model of it for python-control.",
+        epilog="Start with: sysid-subspace demo",
+    )
+    top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, example: str) -> argparse.ArgumentParser:
+        epilog = f"example: sysid-subspace {name} {example}"
+        return commands.add_parser(
+            name, help=summary, description=summary.capitalize() + ".", epilog=epilog
+        )
+
+    _results(
+        command(
+            "demo", "identify a built-in plant, and compare with the truth", "--report demo.html"
+        )
+    )
+
+    narx = command(
+        "identify",
+        "identify a model y = A z + f(M z) from a record",
+        "rig.csv -u volts -y angle --report rig.html",
+    )
+    _record(narx, required=True)
+    add = narx.add_argument_group("structure (chosen from the data unless given)").add_argument
+    add("--y-lags", type=lags, metavar="LAGS", help="n for lags 1..n, or a list such as 1,2,5-7")
+    add(
+        "--u-lags",
+        type=lags,
+        metavar="LAGS",
+        help="n for lags 0..n, or a list; '3,' is lag 3 alone",
+    )
+    add("--dimension", type=int, metavar="Q", help="the number of nonlinear directions")
+    _testing(narx)
+    _results(narx)
+
+    cascade = command(
+        "wiener-hammerstein",
+        "take a plant apart into filter, nonlinearity and filter",
+        "circuit.mat -u in -y out",
+    )
+    _record(cascade, required=True)
+    add = cascade.add_argument_group("structure (chosen from the data unless given)").add_argument
+    add(
+        "--orders",
+        type=orders,
+        metavar="NB,NA,NB,NA",
+        help="degrees of the input, then the output filter",
+    )
+    add("--delay", type=int, metavar="SAMPLES", help="from input to output")
+    _testing(cascade)
+    _results(cascade)
+
+    simulate = command(
+        "simulate",
+        "run a saved model freely on a file's inputs",
+        "model.json test.csv --out run.csv",
+    )
+    simulate.add_argument("model", metavar="MODEL", help="a file written by --save")
+    _record(simulate, required=False)
+    add = simulate.add_argument
+    add(
+        "--warmup",
+        type=int,
+        metavar="N",
+        help="measured outputs that start the run (default: up to 50)",
+    )
+    add(
+        "--out",
+        metavar="CSV",
+        help="write the run here (default: print it, if there is nothing to score)",
+    )
+    add("--json", action="store_true", help="print the scores and the run as JSON")
+
+    add = command(
+        "paper", "make the paper's table, figures and estimates again", "--seeds 5"
+    ).add_argument
+    add("--seeds", type=int, default=20, metavar="N", help="draws for each spread (default: 20)")
+    add(
+        "--figures",
+        default="paper-figures",
+        metavar="FOLDER",
+        help="where the figures go (default: %(default)s)",
+    )
+    return top
+
+
+def _record(command: argparse.ArgumentParser, required: bool) -> None:
+    command.add_argument(
+        "file",
+        metavar="FILE",
+        nargs="+" if required else 1,
+        help="delimited text, Excel, MAT or NPZ" + "; several are separate records" * required,
+    )
+    add = command.add_argument_group("columns (a name, or else a 0-based number)").add_argument
+    default = "" if required else " (default: the model's own names)"
+    for flags, noun in ((("-u", "--input"), "an input"), (("-y", "--output"), "an output")):
+        add(
+            *flags,
+            action="append",
+            required=required,
+            metavar="NAME",
+            help=f"{noun}; repeat it for several{default}",
+        )
+    add("-t", "--time", metavar="NAME", help="the column of times (default: one named as such)")
+    add("--dt", type=float, metavar="SECONDS", help="the sampling time, where the file has none")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add(
+        "--rows",
+        type=rows,
+        default=slice(None),
+        metavar="START:STOP",
+        help="use these samples only, counted from 0",
+    )
+
+
+def _testing(command: argparse.ArgumentParser) -> None:
+    add = (
+        command.add_argument_group("validation (default: on the fitted samples)")
+        .add_mutually_exclusive_group()
+        .add_argument
+    )
+    add("--test", metavar="FILE", help="score the model on this file, which has the same columns")
+    add(
+        "--hold-out",
+        type=share,
+        default=0.0,
+        metavar="SHARE",
+        help="score it on this last share of each record, such as 0.3",
+    )
+
+
+def _results(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("results").add_argument
+    add("--save", metavar="MODEL.json", help="save the model")
+    add("--report", metavar="PAGE.html", help="write a self-contained report")
+    add("--json", action="store_true", help="print JSON instead of text")

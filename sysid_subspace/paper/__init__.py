@@ -1,0 +1,1 @@
+"""The results of Leith, Leithead and Murray-Smith (2006), made again."""

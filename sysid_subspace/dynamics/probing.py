@@ -1,16 +1,12 @@
 """Quick linear looks at a record before any model is fitted: delay, feedback and excitation."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from .._arrays import Array, spread
-from .._runtime import Result
-from ..regression.held_out import robust_deviation
+from ..regression.held_out import correlation_time
 from ..regression.least_squares import ridged, solve
 from ..signals.data import Data
 from ..signals.lags import columns, lagged
-from ..structure.evidence import GROSS
 from ..structure.wording import plural
 from .training import Training
 
@@ -75,6 +71,23 @@ def has_feedback(training: Training) -> bool:
     return bool((np.log(without / with_outputs) > max(chance, 0.015)).any())
 
 
+def drift(training: Training) -> Array:
+    """How far each output rises over a single record, beyond all doubt and for no reason in the
+    inputs; otherwise zero. A plant as slow as the record cannot be told from a drift."""
+    outputs, inputs = training.outputs, training.values.shape[1] - training.outputs
+    count = min(training.history, len(training.times) // (20 * inputs), 30)
+    if len(training.spans) > 1 or training.barely_excited or training.wanders or count < 5:
+        return np.zeros(outputs)
+    U, now = _rows(training, [range(0)] * outputs + [range(count + 1)] * inputs)
+    ramp = training.times[spread(len(training.times), ROWS)] / len(training.values)
+    left = _remainder(np.column_stack([ramp, now[:, :outputs]]), np.hstack([U, U * U, np.tanh(U)]))
+    ramp, Y = left[:, 0], left[:, 1:]
+    rise = ramp @ Y / (ramp @ ramp)
+    errors = Y - np.outer(ramp, rise)
+    error = errors.std(axis=0) * np.sqrt(correlation_time(errors.T) / (ramp @ ramp))
+    return rise * (abs(rise) > np.maximum(6 * error, 0.02))
+
+
 def excitation_notes(training: Training, record: Data) -> list[str]:
     """Refuse an input that cannot tell any two models apart, and say where one is poor."""
     notes = []
@@ -88,8 +101,10 @@ def excitation_notes(training: Training, record: Data) -> list[str]:
                 f"{name} is a single sine or a ramp, which is too little excitation to identify "
                 "dynamics: use a multisine, a chirp, steps or noise"
             )
-        if changes <= 3:
-            notes.append(f"{name} only steps {changes} time(s): that is little excitation.")
+        if changes <= 2:
+            notes.append(
+                f"{name} changes only {plural(changes, 'time')}: too little excitation to show a nonlinearity."
+            )
         elif training.history > 8 and np.sort(np.linalg.eigvalsh(U.T @ U))[-3] < 1e-3 * len(U):
             notes.append(f"{name} has a narrow band: the model holds only for such inputs.")
         if len(np.unique(u[:100_000])) == 2:
@@ -105,34 +120,3 @@ def excitation_notes(training: Training, record: Data) -> list[str]:
 
 def longest_delay(records: list[Data]) -> int:
     return int(np.clip(max(map(len, records)) // 6, 1, MOST_DELAY))
-
-
-def despiked(
-    training: Training, fit: Callable[[Training], tuple[Result, Array]], notes: list[str]
-) -> Result:
-    """Fit, and again without any gross outliers in the outputs, which ``notes`` then counts.
-
-    ``fit`` gives its result, and its errors in the shape of the measured outputs.
-    """
-    outliers = 0
-    for remaining in reversed(range(3)):
-        result, errors = fit(training)
-        wrong = _spikes(np.nan_to_num(errors))
-        # Searching again pays only if these could have swayed the search.
-        if not remaining or not (errors[wrong] ** 2).sum() > 0.05 * (errors**2).sum():
-            break
-        training, outliers = training.without(wrong), outliers + int(wrong.sum())
-    if outliers:
-        notes.append(f"Set aside {plural(outliers, 'output sample')} as gross outliers.")
-    return result
-
-
-def _spikes(errors: Array) -> Array:
-    """A mask of the (N, outputs) errors that stand far out from their neighbours and the rest."""
-    from scipy.ndimage import median_filter
-
-    jump = abs(errors - median_filter(errors, size=(5, 1), mode="mirror"))
-    rough = robust_deviation(np.diff(errors, axis=0).T)[:, 0] / 2**0.5
-    overall = robust_deviation(errors.T)[:, 0]
-    least = GROSS * np.maximum(np.maximum(rough, overall / 2), 0.02)
-    return (jump > least) & (abs(errors) > least)

@@ -104,6 +104,27 @@ class Training:
         largest = abs(np.vstack(steps)).max(axis=0) + 1e-9
         return np.where(largest < 0.5, 3 / largest, 1).round().astype(int)
 
+    @cached_property
+    def starts_at_rest(self) -> bool:
+        """Whether the inputs are constant through the history of the only stretch."""
+        return (
+            len(self.spans) == 1
+            and not np.ptp(self.values[: self.history, self.outputs :], axis=0).any()
+        )
+
+    @cached_property
+    def barely_excited(self) -> bool:
+        """Whether no input changes more than twice, as in a step test."""
+        changes = np.count_nonzero(np.diff(self.values[:, self.outputs :], axis=0), axis=0)
+        return bool(changes.max() <= 2)
+
+    @cached_property
+    def wanders(self) -> bool:
+        """Whether some output is slow on the scale of the record, even without its trend."""
+        first, last = max(self.spans, key=lambda span: span[1] - span[0])
+        Y, t = self.values[first:last, : self.outputs], np.linspace(-1, 1, last - first)
+        return correlation_time(Y.T - np.outer(t @ Y / (t @ t), t)) > len(t) / 50
+
     def excerpt(self, most: int) -> "Training":
         """About ``most`` samples, in a few pieces that are spread out and reach the extremes.
 
@@ -165,11 +186,10 @@ class Training:
             np.vstack([self.values, values]), measured, edges, self.history, self.mean, self.scale
         )
 
-    def without(self, wrong: Array) -> "Training":
-        """With the outputs that an (N, outputs) mask marks treated as missing."""
+    def corrected(self, shift: Array, wrong: Array) -> "Training":
+        """With ``shift`` taken from the outputs, and those that a mask marks treated as missing."""
         values = self.values.copy()
-        values[:, : self.outputs][wrong] = np.nan
-        measured = np.where(wrong, np.nan, self.measured)
+        values[:, : self.outputs] -= np.where(wrong, np.nan, shift)
+        measured = np.where(wrong, np.nan, self.measured - shift)
         edges = [0, *(last for _, last in self.spans)]
-        joined = self._joined(values, measured, edges, self.history, self.mean, self.scale)
-        return replace(joined, spans=self.spans)
+        return self._joined(values, measured, edges, self.history, self.mean, self.scale)

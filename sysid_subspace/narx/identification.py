@@ -8,6 +8,7 @@ import numpy as np
 from .._arrays import Array, Seed
 from .._runtime import progress, single_threaded
 from ..dynamics import probing
+from ..dynamics.cleaning import cleanly_fitted
 from ..dynamics.training import Training
 from ..dynamics.validation import residual_tests
 from ..regression.held_out import compare, correlation_time, rms
@@ -76,6 +77,8 @@ def identify(
     )
     training = Training.of(records, history, least)
     notes = probing.excitation_notes(training, record)
+    if dimension is None and training.barely_excited:
+        dimension = 0  # one step cannot tell a nonlinearity from dynamics
     if feedback:
         notes.append("The inputs respond to past outputs, as in closed loop.")
 
@@ -91,7 +94,7 @@ def identify(
             predictor = on_all_samples(outcome.chosen.predictor, training)
             return (outcome, predictor), predictor.run[0]
 
-        outcome, predictor = probing.despiked(training, fitted, notes)
+        outcome, predictor = cleanly_fitted(training, fitted, notes)
         training = predictor.frame.training
         if committee.is_unsteady(outcome):
             predictor = committee.steadied(outcome, np.random.default_rng(rng))
@@ -137,7 +140,7 @@ def _by_best_criterion(search: Search, dimension: int | None, feedback: bool) ->
     if not feedback and error < 0.7:
         observer = observing(chosen, hold="")
         undisturbed = not compare(chosen.errors, observer.errors).useful
-        if undisturbed or _clearly_beats(chosen.errors, _free_run(observer)):
+        if undisturbed or (error < 0.1 and _free_run_gain(chosen, observer) > 0.05):
             return free
     observed = _with_or_without_integrator(replace(search, observes=True, floor=FLOOR), dimension)
     observer = observed.chosen.predictor
@@ -148,7 +151,9 @@ def _by_best_criterion(search: Search, dimension: int | None, feedback: bool) ->
         return free
     if feedback and (error > 0.7 or _explains_all(observer)):
         return observed
-    return free if _clearly_beats(free.chosen.errors, _free_run(observer)) else observed
+    # Under heavy disturbances the best free run is not the plant's own, and wins a little unfairly.
+    margin = 0.15 if error > 0.3 and _explains_all(observer) else 0.05
+    return free if _free_run_gain(chosen, observer) > margin else observed
 
 
 def _with_or_without_integrator(search: Search, dimension: int | None) -> Outcome:
@@ -161,20 +166,17 @@ def _with_or_without_integrator(search: Search, dimension: int | None) -> Outcom
         if search.given[o] != () and correlation_time(y[None]) > slow
     )
     plain = replace(search).run(dimension)
-    if not outputs or plain.baseline.predictor.time_constant() < slow:
+    # Feedback hides an integrator's drift, so there a quicker pole still leaves it open.
+    least = slow if search.earliest else 10 * slow
+    if not outputs or plain.baseline.predictor.time_constant() < least:
         return plain
     exact = replace(search, integrates=outputs, frames={}).run(dimension)
     return exact if exact.chosen.score < plain.chosen.score + 0.05 else plain
 
 
-def _free_run(observer: Predictor) -> Any:
-    return observer.running_free().refined(3, hold="model").errors
-
-
-def _clearly_beats(errors: Any, others: Any) -> bool:
-    with np.errstate(over="ignore", invalid="ignore"):
-        comparison = compare(others, errors)
-    return comparison.useful or not comparison.gain < 0.05
+def _free_run_gain(free: Predictor, observer: Predictor) -> float:
+    """The share by which a model fitted to its free run beats an observer's model at that."""
+    return compare(observer.running_free().refined(3, hold="model").errors, free.errors).gain
 
 
 def _explains_all(observer: Predictor) -> bool:

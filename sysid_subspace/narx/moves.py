@@ -112,7 +112,8 @@ def widened(predictor: Predictor, count: int, rng: np.random.Generator) -> list[
 def narrowed(predictor: Predictor) -> Predictor:
     """With the least needed direction folded into the others."""
     rows, linear = detrended(trajectory(predictor, predictor.frame))
-    found = fit(rows, predictor.expansion.narrowed(rows.X))
+    shape = predictor.expansion
+    found = fit(rows, shape.narrowed(rows.X)) if shape.dimension > 1 else linear_fit(rows)
     return _like(predictor, predictor.frame, found.expansion.with_linear(linear))
 
 

@@ -304,11 +304,11 @@ class Predictor:
         companion[:outputs, places] = (linear + frame.carried)[:, : frame.fed_back]
         return 1 / max(abs(1 - np.linalg.eigvals(np.nan_to_num(companion))).min(), 1e-12)
 
-    def grows(self) -> bool:
-        """Whether a small constant push moves the run ever further, faster than an integrator's.
+    def growth(self) -> float:
+        """How much further a small constant push has moved the run by its end than at its start.
 
-        A free run can fit a record with an unstable model, by its choice of start; it would fit
-        no other.
+        It is about 1 for a model that settles and 7 for an integrator. A free run can fit a record
+        with an unstable model, by its choice of start, and a drift with a false integrator.
         """
         coefficients = self.expansion.coefficients.copy()
         coefficients[0] += 1e-12
@@ -316,7 +316,7 @@ class Predictor:
         longest = slice(*self.frame.training.spans[next(iter(self.frame.started))])
         effect = abs(pushed.run[2] - self.run[2])[longest].max(axis=1)
         quarters = np.array([part.mean() for part in np.array_split(effect, min(4, len(effect)))])
-        return bool((np.diff(quarters) > 0).all() and quarters[-1] > 12 * quarters[0])
+        return float(quarters[-1] / quarters[0]) if (np.diff(quarters) > 0).all() else 1.0
 
     def excursion(self) -> float:
         """How far a free run strays under a fresh input like the training one, a little larger."""
@@ -340,5 +340,7 @@ class Predictor:
                 ridged(local.T @ local, self._prior_terms[0][-own.shape[2] :]), local.T @ flat
             )
         deviations = np.sqrt(self.variances)
-        errors, freedom = linearised_folds(J, self.run[0] / deviations, precision, pull)
+        errors, freedom = linearised_folds(
+            J, self.run[0] / deviations, precision, pull, training.barely_excited
+        )
         return (errors[training.times] * deviations).T, freedom

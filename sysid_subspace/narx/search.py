@@ -8,7 +8,15 @@ import numpy as np
 
 from .._arrays import Array
 from ..dynamics.training import Training
-from ..regression.held_out import CLEAR_GAIN, Comparison, compare, correlation_time, rms, score
+from ..regression.held_out import (
+    CLEAR_GAIN,
+    Comparison,
+    compare,
+    correlation_time,
+    rms,
+    score,
+    whitened,
+)
 from ..regression.units import CORNER
 from . import moves
 from .predictor import Frame, LagSets, Predictor
@@ -23,6 +31,7 @@ UNEXCITED_LAG = 0.2  # and of one that a smooth input cannot tell from its neigh
 IN_SAMPLE = 0.3  # the fitted error's weight: held-out folds alone miss what happens only once
 SHORT = 5000  # samples times signals: below this, the search follows two orders at once
 RIVALS = 60
+BEYOND_DRIFT = 0.35  # a gain in RMSE that a chance fit to a drift does not reach
 RUNAWAY = 0.5  # the price of a model that runs away under inputs like its own
 FINEST = 1e-3  # of the linear model's error: a smaller one counts as none
 
@@ -97,7 +106,9 @@ class Search:
             total += UNEXCITED_LAG * (2 * np.diff(lags) < stride).sum()
         total += PIECE * len(set(shape.units.groups[shape.units.shapes <= CORNER]))
         strays = shape.dimension > 0 and predictor.excursion() > self.stray
-        return total + RUNAWAY * (strays or predictor.grows())
+        growth = (predictor if self.earliest else predictor.running_free()).growth()
+        may_integrate = self.earliest or self.training.wanders
+        return total + RUNAWAY * (strays or growth > (12 if may_integrate else 3))
 
     def compare(self, incumbent: Candidate, challenger: Candidate) -> Comparison:
         return compare(incumbent.errors, challenger.errors, self.floor)
@@ -241,57 +252,76 @@ class Search:
         return best if self.compare(rival, best).useful else rival
 
     def run(self, dimension: int | None) -> "Outcome":
+        """The best model of each dimension, up to the given one or until more stop paying."""
+        seeds, baseline = self._linear_stage()
+        best, chosen = [seeds[0]], seeds[0]
+        comparisons: list[Comparison | None] = [None]
+        for q in range(1, 1 + (MOST_DIRECTIONS if dimension is None else dimension)):
+            rival = chosen if chosen.dimension else baseline
+            if dimension is None and (rms(rival.errors) <= self.floor).all():
+                break
+            bar = np.inf if dimension is not None or q == 1 else best[-1].score
+            if not (seeds := self._widened_seeds(seeds, bar)):
+                break
+            wider = seeds[0]
+            if chosen is best[-1] and self._earns_place(rival, wider):
+                # The gain may come from other units or lags rather than from the direction.
+                narrow = self.judged(moves.narrowed(wider.predictor))
+                if narrow.score < rival.score:
+                    chosen = rival = best[-1] = narrow
+                    baseline = narrow if q == 1 else baseline
+            best.append(wider)
+            comparisons.append(self.compare(rival, wider))
+            if dimension is not None or self._earns_place(rival, wider):
+                chosen = wider
+            elif wider.score > best[-2].score - CLEAR_GAIN or q > chosen.dimension + 1:
+                break
+        if dimension is not None and chosen.dimension < dimension:
+            raise ValueError(
+                f"dimension {dimension} exceeds the independent regressors at these lags"
+            )
+        return Outcome(self, chosen, baseline, best, comparisons)
+
+    def _linear_stage(self) -> tuple[list[Candidate], Candidate]:
+        """Linear seeds, the best first; and the best linear model, whatever lags were given."""
         if not (orders := self.ladder((2, 1), self.delays)):
             raise ValueError("too few samples for any choice of lags")
         # Errors that wander slowly amount to a few samples, which many lags can fit by chance.
-        errors = self.from_one_step(orders[0], 0).refined(12).errors
-        self.lag_price = (
-            SLOW_LAG * correlation_time(np.nan_to_num(errors).clip(-1e6, 1e6)) / errors.size
-        )
+        errors = np.nan_to_num(self.from_one_step(orders[0], 0).refined(12).errors).clip(-1e6, 1e6)
+        self.lag_price = SLOW_LAG * correlation_time(errors) / errors.size
         linear = self.linear_models()
-        best = [self.without_needless_feedthrough(self.with_best_lags(best_of(linear)))]
-        baseline = best[0]
+        best = baseline = self.without_needless_feedthrough(self.with_best_lags(best_of(linear)))
         if any(given is not None for given in self.given):
             unbound = replace(self, given=(None,) * len(self.given))
-            free = unbound.with_best_lags(best_of([baseline, *unbound.linear_models()]))
+            free = unbound.with_best_lags(best_of([best, *unbound.linear_models()]))
             free = unbound.without_needless_feedthrough(free)
-            baseline = free if self.compare(baseline, free).useful else baseline
+            baseline = free if self.compare(best, free).useful else best
         if baseline.score < np.inf:
             self.floor = np.maximum(self.floor, FINEST * rms(baseline.errors))
             measured = np.nanmax(abs(self.training.measured))
             self.stray = 3 * max(baseline.predictor.excursion(), measured)
-
-        chosen, rival = best[0], baseline
-        comparisons: list[Comparison | None] = [None]
         # Extra lags help a linear model to mimic a nonlinearity, so low orders start too.
         orders = self.ladder((1, 2, 3), self.delays) + self.strided()
-        seeds = [chosen, *(m for m in linear if m.lags in orders and m.lags != chosen.lags)]
+        return [best, *(m for m in linear if m.lags in orders and m.lags != best.lags)], baseline
+
+    def _widened_seeds(self, seeds: list[Candidate], bar: float) -> list[Candidate]:
+        """The best with one more direction, first; polished if it comes near the score ``bar``."""
         beam = 2 if self.training.values.size < SHORT else 1
-        for q in range(1, 1 + (MOST_DIRECTIONS if dimension is None else dimension)):
-            seeds = [seed for seed in map(self._with_room, seeds) if seed is not None]
-            if not seeds or dimension is None and (rms(rival.errors) <= self.floor).all():
-                break
-            seeds = _distinct(map(self.widened, seeds))[:beam]
-            if (
-                dimension is not None
-                or q == 1
-                or seeds[0].score < best[-1].score + 0.1 * (beam > 1)
-            ):
-                seeds = _distinct(map(self.polished, seeds))
-            wider = self.without_needless_feedthrough(seeds[0])
-            seeds = [wider, *(seed for seed in seeds[1:] if seed.score < wider.score + 0.3)]
-            if q > 1 and wider.score < np.inf and self.compare(rival, wider).useful:
-                # The gain may come from other units or lags rather than from the direction.
-                narrow = self.judged(moves.narrowed(wider.predictor))
-                if chosen is best[-1] and narrow.score < chosen.score:
-                    chosen = rival = best[-1] = narrow
-            best.append(wider)
-            comparisons.append(comparison := self.compare(rival, wider))
-            if dimension is not None or comparison.useful and wider.score < rival.score:
-                chosen = rival = wider
-            elif wider.score > best[-2].score - CLEAR_GAIN or q > chosen.dimension + 1:
-                break
-        return Outcome(self, chosen, baseline, best, comparisons)
+        seeds = _distinct(map(self.widened, filter(None, map(self._with_room, seeds))))[:beam]
+        if seeds and seeds[0].score < bar + 0.1 * (beam > 1):
+            seeds = _distinct(map(self.polished, seeds))
+        near = [seed for seed in seeds[1:] if seed.score < seeds[0].score + 0.3]
+        return [*map(self.without_needless_feedthrough, seeds[:1]), *near]
+
+    def _earns_place(self, rival: Candidate, wider: Candidate) -> bool:
+        comparison = self.compare(rival, wider)
+        if not (comparison.useful and wider.score < rival.score):
+            return False
+        if rival.dimension or comparison.gain > BEYOND_DRIFT:
+            return True
+        # A nonlinearity can follow a slow drift by chance, but then it explains nothing quick.
+        drifts = correlation_time(rival.errors) > max(rival.errors.shape[1] / 100, 5)
+        return not drifts or compare(whitened(rival.errors), whitened(wider.errors)).significant
 
     def _with_room(self, seed: Candidate) -> Candidate | None:
         """The seed, with a lag more of each signal if it has no room for another direction."""

@@ -23,6 +23,7 @@ def figure_1() -> Any:
     left.set(
         xlabel="r(t)", ylabel="y(t)", zlabel="y(t+1)", title="(a) Data (+) and Gaussian process"
     )
+    left.locator_params(nbins=4)
     left.view_init(20, -70)
 
     blocks = {

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.collections import LineCollection
 
 from .._arrays import Array
 from .panels import plain, single
@@ -26,14 +27,17 @@ def field(ax: Any, points: Array, local: Array, regional: Array, names: Sequence
     """At each point, the line along which the local M says that rho is constant."""
     ax = single(ax)
     span = np.ptp(points, axis=0) + (np.ptp(points, axis=0) == 0)
-    for M, colour, label in ((regional[None], "0.7", "regional M"), (local, "C0", "local M")):
-        along = M[:, ::-1] * [1, -1] / span
-        along = 0.035 * span * along / np.linalg.norm(along, axis=1, keepdims=True)
-        ends = np.stack([points - along, points + along, np.nan * points], axis=1)
-        ax.plot(*ends.reshape(-1, 2).T, color=colour, label=label)
+    along = np.vstack([regional, local])[:, ::-1] * [1, -1] / span
+    slants = np.degrees(np.arctan2(along[:, 1], along[:, 0]))
+    turns = (slants[1:] - slants[0] + 90) % 180 - 90
+    along = 0.035 * span * along[1:] / np.linalg.norm(along[1:], axis=1, keepdims=True)
+    most = max(np.percentile(abs(turns), 85), 1)
+    lines = LineCollection(list(np.stack([points - along, points + along], axis=1)), linewidths=2.5)
+    lines.set(array=turns, cmap="coolwarm", clim=(-most, most))
+    ax.add_collection(lines)
+    ax.autoscale_view()
+    ax.figure.colorbar(lines, ax=ax, label="degrees from the regional M, as drawn", extend="both")
     ax.set(xlabel=plain(names[0]), ylabel=plain(names[1]), title="Lines of constant rho")
-    ax.margins(y=0.15)
-    ax.legend(ncols=2, loc="upper center", frameon=False)
     return ax
 
 

@@ -72,6 +72,15 @@ def evenly_sampled(values: Array, timer: Any, dt: float | None) -> tuple[Array, 
     places = np.arange(len(times)) + np.append(0, missing.cumsum()).astype(int)
     even = np.full((places[-1] + 1, values.shape[1]), np.nan)
     even[places] = values
+    days = 86400 * period  # spreadsheets count days since 1900
+    if dt is None and not _unit(timer) and 36_000 < times[0] < 60_000 and period < 1:
+        if (
+            abs(days - round(days)) < 1e-4 * days
+            and abs(period / float(f"{period:.3g}") - 1) > 1e-5
+        ):
+            raise ValueError(
+                f"{name} looks like spreadsheet dates, in days: give dt (perhaps {days:.0f})"
+            )
     if seconds is None:
         if dt is None and (unit := _unit(timer)) not in COUNTERS:
             raise ValueError(f"the unit of {name}, {unit!r}, is no known unit of time: give dt too")

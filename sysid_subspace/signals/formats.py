@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import warnings
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -17,6 +18,9 @@ from .tables import Column, Table
 
 SEPARATORS = "\t", ";", "|", ",", " "
 MAX_COLUMNS = 2000
+# Before 3.1, pandas reads the last digit of a float exactly only when asked to.
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+EXACT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 
 def delimited(path: Path) -> Table:
@@ -65,8 +69,8 @@ def delimited(path: Path) -> Table:
         skipinitialspace=True,
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
         low_memory=False,
+        **EXACT,
     )
     body.index += layout.start + 1
     table = layout.table(body, decimal)
@@ -94,15 +98,18 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 def workbook(path: Path, sheet: str | int | None) -> dict[Any, Table]:
     """The table on each sheet that has one."""
     chosen = None if sheet is None else [sheet]
-    sheets = pd.read_excel(
-        path,
-        chosen,
-        header=None,
-        engine="calamine",
-        dtype=object,
-        keep_default_na=False,
-        na_values=[""],
-    )
+    with warnings.catch_warnings(
+        action="ignore", category=DeprecationWarning
+    ):  # pandas's own calls
+        sheets = pd.read_excel(
+            path,
+            chosen,
+            header=None,
+            engine="calamine",
+            dtype=object,
+            keep_default_na=False,
+            na_values=[""],
+        )
     tables, problems = {}, []
     for name, frame in sheets.items():
         rows = texts(frame[:HEAD_ROWS])

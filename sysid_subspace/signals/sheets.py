@@ -14,7 +14,7 @@ Row = Sequence[str]
 
 HEAD_ROWS = 1000  # the table must start within these
 _NUMBER = re.compile(
-    r"[-+−]?((\d+[.,]?\d*|[.,]\d+|\d{1,3}([., ']\d{3})+([.,]\d*)?)(e[-+]?\d+)?|inf)", re.I
+    r"[-+−]?((\d+[.,]?\d*|[.,]\d+|\d{1,3}([.,\s']\d{3})+([.,]\d*)?)(e[-+]?\d+)?|inf)", re.I
 )
 _MOMENT = re.compile(r"\d+[-/.]\w+[-/.]\d+([ T]+\d+:[\d:.,]+.{0,10})?|\d+:\d\d[\d:.,]*( [AP]M)?")
 _UNITS = re.compile(
@@ -25,7 +25,7 @@ _UNITS = re.compile(
 
 
 def kind(cell: str) -> str:
-    """ "v" for a value, "t" for text and " " for nothing."""
+    """One letter: v for a value, t for text, and a space for nothing."""
     if cell.lower() in MISSING:
         return " "
     return "v" if _NUMBER.fullmatch(cell) or _MOMENT.fullmatch(cell) else "t"
@@ -51,9 +51,9 @@ class Layout:
         usual = [kinds(rows[i]) for i in filled if "v" in kinds(rows[i])][-50:]
         if not usual:
             raise ValueError("it holds no table of numbers")
-        width = max(len(pattern.rstrip()) for pattern in usual)
+        width = sorted(len(pattern.rstrip()) for pattern in usual)[len(usual) * 3 // 4]
         by_column = zip(
-            *(pattern.ljust(width) for pattern in usual[-len(usual) // 2 :]), strict=False
+            *(pattern.ljust(width)[:width] for pattern in usual[-len(usual) // 2 :]), strict=False
         )
         pattern = "".join(
             max(" tv", key=lambda k: column.count(k) * (2 if k == "v" else 1))
@@ -63,7 +63,7 @@ class Layout:
         def is_data(i: int) -> bool:
             own = kinds(rows[i])
             stray = any(a == "t" and b != "t" for a, b in zip(own, pattern, strict=False))
-            return not stray and (own.count("v") > 0 or "t" not in own)
+            return not stray and "v" in own
 
         def is_heading(i: int) -> bool:
             own = kinds(rows[i])
@@ -86,16 +86,11 @@ class Layout:
         ):
             if not any(cell.isdecimal() for i in starts[1:3] for cell in rows[i][-2:]):
                 above, start = [start], starts[1]  # columns named 0, 1, 2
-        if len(above) > 1 and is_heading(above[-2]) and kinds(rows[above[-1]]).count("v") > 0:
-            if (
-                len(rows[above[-1]]) >= width
-                and kinds(rows[above[-2]]).count("t") >= pattern.count("v") > 2
-            ):
-                start = (
-                    above.pop() if kind(rows[above[-1]][0]) == "v" else start
-                )  # a flawed first row
+        # Rows with a flawed cell are still data, and are refused later: they are no header.
+        while above and _is_flawed(rows[above[-1]], width):
+            start = above.pop()
 
-        least = max(2, pattern.count("v") - 1)
+        least = max(min(2, width), pattern.count("v") // 2)
         last, before = ([rows[i] for i in above[::-1]] + [[], []])[:2]
         names, aliases, units = [], [], []  # type: tuple[Row, Row, Row]
         if sum(map(bool, before)) >= least and _are_units(last):
@@ -119,7 +114,7 @@ class Layout:
             Column(
                 name=cell(self.names, i) or None,
                 cells=body[label].infer_objects(),
-                unit=cell(self.units, i).strip("()[] "),
+                unit=cell(self.units, i).strip("()[] -"),
                 aliases=(cell(self.aliases, i),),
                 decimal=decimal,
             )
@@ -164,8 +159,19 @@ def decimal_mark(rows: Sequence[Row]) -> str:
     return max(".,", key=lambda mark: (plain[mark], len(marked[mark])))
 
 
+def _is_flawed(row: Row, width: int) -> bool:
+    """Whether a row is as wide as the table and holds values that no header or unit would be."""
+    values = [cell for cell in row if kind(cell) == "v"]
+    named = all(re.fullmatch(r"\d{1,2}", cell) for cell in values)
+    has_word = any(re.fullmatch(r"[^\W\d][\w ()\[\]/-]*:?", cell) for cell in row[:1])
+    fractions = sum(not cell.isdecimal() for cell in values)
+    return sum(map(bool, row)) >= width > 1 and not named and (not has_word or fractions > 1)
+
+
 def _are_units(row: Row) -> bool:
     cells = [cell for cell in row if cell]
+    if cells and all(kind(cell) == " " for cell in cells):
+        return True
     known = [cell.lower() in SECONDS or bool(_UNITS.fullmatch(cell)) for cell in cells]
     return 2 * sum(known) > len(cells) or any(cell.lower() in SECONDS for cell in cells[:1])
 

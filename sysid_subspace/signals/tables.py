@@ -40,7 +40,9 @@ class Column:
             text = cells.astype(object).where(cells.notna(), "").astype(str).str.strip().str.lower()
             text = text.where(~text.isin(MISSING), "nan").replace({"true": "1", "false": "0"})
             swap = {"−": "-"} | ({",": ".", ".": ","} if self.decimal == "," else {})
-            text = text.str.translate(str.maketrans(swap))
+            text = text.str.normalize("NFKC").str.translate(str.maketrans(swap))
+            grouped = text.str.fullmatch(r"[-+]?\d{1,3}([,\s']\d{3})+\.\d+")
+            text = text.where(~grouped, text.str.replace(r"[,\s']", "", regex=True))
             text = text.where(~cells.map(lambda cell: isinstance(cell, float)), cells)
             self._refuse(
                 pd.to_numeric(text, errors="coerce").isna() & text.notna() & (text != "nan"),
@@ -57,7 +59,7 @@ class Column:
             raise ValueError(
                 f"row {self.cells.index[at]} of column {self.name or '(unnamed)'} holds "
                 f"{str(self.cells.iloc[at])!r}, which is {problem} (the decimal mark is "
-                f"{self.decimal!r}, with no thousands mark): correct it, or empty it to make a gap"
+                f"{self.decimal!r}): correct it, or empty it to make a gap"
             )
 
 

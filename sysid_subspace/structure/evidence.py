@@ -42,17 +42,29 @@ def ordinary(rows: Rows, current: Fit) -> Array:
 def without_outliers(rows: Rows, current: Fit, turn: bool = True) -> tuple[Fit, Array]:
     """A fit with f enriched, on all rows but gross outliers, and the mask of those rows.
 
-    f first gets the chance to reach every row, so that the tail of a real nonlinearity is not
-    taken for outliers.
+    Where some rows stand out, f also gets the chance to reach them all, so that the tail of a real
+    nonlinearity is not taken for outliers.
     """
-    kept = np.ones(len(rows), dtype=bool)
-    for remaining in reversed(range(5)):
-        trial = enriched(rows[kept], fit(rows[kept], current.expansion, 12, turn), turn)
-        found = ordinary(rows, trial)
-        if not remaining or (found != kept).sum() <= (~kept).sum() // 20:
-            break
-        kept = found
-    return trial, kept
+
+    def settled(kept: Array) -> tuple[Fit, Array]:
+        for remaining in reversed(range(4)):
+            trial = enriched(rows[kept], fit(rows[kept], current.expansion, 12, turn), turn)
+            found = ordinary(rows, trial)
+            if not remaining or (found != kept).sum() <= (~kept).sum() // 20:
+                break
+            kept = found
+        return trial, kept
+
+    def robust_loss(result: tuple[Fit, Array]) -> float:
+        residuals = result[0].residuals(rows)
+        scale = robust_deviation(residuals) + np.sqrt(rows.floor)[:, None]
+        return float(np.sum(np.log(scale) + np.log1p((residuals / (2 * scale)) ** 2)))
+
+    kept = ordinary(rows, current)
+    cautious = settled(kept)
+    if cautious[1].all() or not current.expansion.dimension:
+        return cautious
+    return min(cautious, settled(np.ones(len(rows), dtype=bool)), key=robust_loss)
 
 
 def detrended(rows: Rows, kept: Array | None = None) -> tuple[Rows, Array]:

@@ -56,8 +56,9 @@ def filters_from_subspace(M: ArrayLike) -> Filters:
     least = min(trial.misfit for trial in trials)
     best = next(trial for trial in trials if trial.misfit <= min(1.5 * least, least + 1) + 1e-6)
     sizes = abs(best.coefficients)
-    delay = int(np.argmax(sizes >= min(np.radians(best.misfit) + 1e-9, 0.05, sizes.max())))
-    return _filters(basis, best.coefficients[delay:], np.add(best.taps, delay))
+    delay = int(np.argmax(sizes >= min(np.radians(best.misfit) + 1e-6, 0.05, sizes.max())))
+    stop = np.flatnonzero(sizes > 1e-6)[-1] + 1
+    return _filters(basis, best.coefficients[delay:stop], np.add(best.taps, delay))
 
 
 def _of_length(basis: Array, V: Array, length: int) -> Filters:

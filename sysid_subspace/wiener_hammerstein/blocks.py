@@ -10,17 +10,18 @@ from ..dynamics.training import Training
 from ..regression.held_out import linearised_folds
 from ..regression.least_squares import Evaluation, minimise, ridged, solve
 from ..regression.units import Units
-from .rational import Filter, shifted
+from .rational import Filter, history, shifted
 
 FLOOR = 1e-6  # of the output's deviation: smaller errors count as none
 
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
-    """y = offset + back(f(front(u delayed))), where f is taken less its mean over the record.
+    """y = offset + back(f(front(u delayed))), where u and f are taken from where they start.
 
-    The filters run straight through the joins of the training set; each stretch's history is
-    long enough for the transient, and is not fitted.
+    That is their first value in a record that starts at rest, and otherwise their mean. The
+    filters run straight through the joins of the training set, and whatever of the transients
+    outlasts each stretch's history is projected out.
     """
 
     training: Training
@@ -39,7 +40,7 @@ class Blocks:
 
     @cached_property
     def source(self) -> Array:
-        return shifted(self.training.values[:, 1], self.delay)
+        return shifted(self.from_start(self.training.values[:, 1]), self.delay)
 
     @cached_property
     def hidden(self) -> Array:
@@ -57,35 +58,55 @@ class Blocks:
 
     @cached_property
     def _response(self) -> Array:
-        return self.back(self.bent - self.bent.mean())
+        return self.back(self.from_start(self.bent))
 
     @cached_property
     def errors(self) -> Array:
         """At the fitted samples."""
-        return (self.training.values[:, 0] - self.offset - self._response)[self.training.times]
+        return self.fitted(self.training.values[:, 0] - self.offset - self._response)
 
     @cached_property
     def variance(self) -> float:
-        variance = (
-            self.errors @ self.errors / len(self.errors)
-            if self.front.stable and self.back.stable
-            else np.inf
-        )
+        stable = max(self.front.radius, self.back.radius) < 1
+        variance = self.errors @ self.errors / len(self.errors) if stable else np.inf
         return float(variance + FLOOR**2) if variance < 1e30 else np.inf
+
+    def from_start(self, signals: Array) -> Array:
+        at_rest = self.training.starts_at_rest
+        return signals - (signals[..., :1] if at_rest else signals.mean(axis=-1, keepdims=True))
+
+    @cached_property
+    def _transients(self) -> list[tuple[slice, Array]]:
+        """Orthonormal columns for the free responses, with the fitted samples that they cover."""
+        training, radius = self.training, max(self.front.radius, self.back.radius)
+        if not 1e-4 < radius**training.history < 1:
+            return []
+        modes = Filter(np.ones(1), np.convolve(self.front.a, self.back.a))
+        transients = []
+        for first, last in training.spans[training.starts_at_rest :]:
+            last = min(last, first + len(modes.a) + int(12 / (1 - radius)))
+            part = slice(*np.searchsorted(training.times, [first, last]))
+            shapes = history(modes.impulse_response(last - first), len(modes.a) - 1)
+            transients.append((part, np.linalg.qr(shapes[:, training.times[part] - first].T)[0]))
+        return transients
+
+    def fitted(self, signals: Array) -> Array:
+        """At the fitted samples, and less the transients."""
+        signals = signals.take(self.training.times, axis=-1)
+        for part, basis in self._transients:
+            signals[..., part] -= signals[..., part] @ basis @ basis.T
+        return signals
 
     def through_back(self, rows: Array) -> Array:
         """The output's response to each row, and to the offset, at the fitted samples."""
-        rows -= rows.mean(axis=1, keepdims=True)
-        return np.vstack([self.back(rows), np.ones(rows.shape[1])]).take(
-            self.training.times, axis=1
-        )
+        return self.fitted(np.vstack([self.back(self.from_start(rows)), np.ones(rows.shape[1])]))
 
     def with_f(self, units: Units) -> "Blocks":
         """With f made of these units, at the weights that fit best between the same filters."""
         rows = self.through_back(
             np.vstack([self.hidden, units.values(units.arguments(self.hidden[None]))])
         )
-        gram, y = rows @ rows.T, self.training.values[self.training.times, 0]
+        gram, y = rows @ rows.T, self.fitted(self.training.values[:, 0])
         weights = solve(ridged(gram, 1e-11 * gram.diagonal()), rows @ y)
         return replace(self, units=units, weights=weights[:-1], offset=float(weights[-1]))
 
@@ -100,8 +121,8 @@ class Blocks:
         inner = np.vstack(
             [self.front.derivatives(self.source, self.hidden) * slope, self.hidden, values, by_free]
         )
-        by_back = self.back.derivatives(self.bent - self.bent.mean(), self._response)
-        return np.vstack([self.through_back(inner), by_back.take(self.training.times, axis=1)])
+        by_back = self.back.derivatives(self.from_start(self.bent), self._response)
+        return np.vstack([self.through_back(inner), self.fitted(by_back)])
 
     def moved(self, step: Array) -> "Blocks":
         sizes = self.front.size, len(self.weights), 2 * len(self.units.free), 1
@@ -135,7 +156,11 @@ class Blocks:
         J = self.jacobian
         precision = 1e-11 * np.einsum("kn,kn->k", J, J)  # pins the gains that the blocks share
         errors, freedom = linearised_folds(
-            J.T[:, None], self.errors[:, None], precision, 0 * precision
+            J.T[:, None],
+            self.errors[:, None],
+            precision,
+            0 * precision,
+            self.training.barely_excited,
         )
         return errors.T, freedom
 

@@ -8,6 +8,7 @@ import numpy as np
 from .._arrays import Array, Seed, as_count, spread
 from .._runtime import progress, single_threaded
 from ..dynamics import probing
+from ..dynamics.cleaning import cleanly_fitted
 from ..dynamics.rest import Coverage
 from ..dynamics.training import Training
 from ..regression.held_out import compare, rms
@@ -88,7 +89,7 @@ def identify_wiener_hammerstein(
             blocks = blocks.on(training).refined(40, 1e-5)
             return (blocks, forms, chosen), _errors_by_sample(blocks)
 
-        blocks, forms, chosen = probing.despiked(training, fitted, notes)
+        blocks, forms, chosen = cleanly_fitted(training, fitted, notes)
         if blocks.variance == np.inf:
             raise ValueError(
                 "no stable model of these orders was found: try others, or leave them free"
@@ -155,6 +156,8 @@ def _forms(
             "given": search.with_best_f(search.judged(starts.from_filters(training, filters), 20))
         }
 
+    if training.barely_excited and orders is None:
+        return forms  # one step cannot tell a nonlinearity from dynamics
     guesses = [
         *starts.from_nonlinear_part(training, onset, rng),
         *starts.from_subspace(training, onset, rng),
@@ -255,8 +258,9 @@ def _finished(
         gains.append(np.linalg.norm(response) * np.sign(response[abs(response).argmax()]))
     front, back = blocks.front.scaled(1 / gains[0]), blocks.back.scaled(1 / gains[1])
     stretch, size = gains[0] / u_scale, gains[1] * y_scale
-    shift = -stretch * u_mean * front.b.sum() / front.a.sum()
-    level = size * (blocks.weights[0] * shift - blocks.bent.mean())
+    u_start = u_mean + u_scale * training.values[0, 1] * training.starts_at_rest
+    shift = -stretch * u_start * front.b.sum() / front.a.sum()
+    level = size * (blocks.weights[0] * shift + blocks.from_start(blocks.bent)[0] - blocks.bent[0])
     offset = float(y_mean + y_scale * blocks.offset)
     if abs(steady := back.b.sum() / back.a.sum()) > 1e-3:
         level, offset = level + offset / steady, 0.0
@@ -268,7 +272,7 @@ def _finished(
     )
     system = cascade(front, f, Filter(np.pad(back.b, (blocks.delay, 0)), back.a), offset)
     U = training.values[:, 1:] * u_scale + u_mean
-    settled = system.run(np.zeros(len(system.states)), np.full((5000, 1), u_mean)).end
+    settled = system.run(np.zeros(len(system.states)), np.full((5000, 1), u_start)).end
     visited = system.run(settled, U[:5000], states=True).X
     rho = (blocks.hidden[:, None] - shift) / stretch
     Y = training.values[:, :1] * y_scale + y_mean

@@ -72,9 +72,9 @@ class Filter:
         return self.orders == (0, 0)
 
     @cached_property
-    def stable(self) -> bool:
-        finite = np.isfinite(self.a).all()
-        return len(self.a) == 1 or bool(finite and (abs(np.roots(self.a)) < 1).all())
+    def radius(self) -> float:
+        """Of the slowest pole."""
+        return float(abs(np.roots(self.a)).max(initial=0)) if np.isfinite(self.a).all() else np.inf
 
     @cached_property
     def taps(self) -> Array:

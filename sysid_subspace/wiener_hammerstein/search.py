@@ -56,7 +56,7 @@ class Search:
         self, training: Training, delay: int, orders: Iterable[int]
     ) -> list[Candidate]:
         """Each is started from a model of high order, whose response is free of the noise."""
-        y, u = training.values.T
+        y, u = (training.values - training.values[0] * training.starts_at_rest).T
         u, most = shifted(u, delay), min(len(training.times) // 12, 30)
         smooth = Filter.fitted(u, y, 2 * most, most, rounds=1)(u)
         backs = (

@@ -1,0 +1,117 @@
+import cascades
+import control
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import sysid_subspace as sid
+from sysid_subspace.dynamics.training import Training
+from sysid_subspace.regression import units
+from sysid_subspace.wiener_hammerstein.blocks import Blocks
+from sysid_subspace.wiener_hammerstein.rational import Filter
+
+
+@pytest.mark.parametrize("by_the_papers_route", [False, True])
+def test_the_papers_example_from_150_samples(by_the_papers_route):
+    data = sid.plants.paper_wiener_hammerstein().simulate(sid.excitation.gaussian(150, rng=5))
+    filters = sid.filters_from_subspace(sid.decompose(sid.regressors(data, 0, 3)).M)
+    model = sid.identify_wiener_hammerstein(data, filters=filters if by_the_papers_route else None)
+    np.testing.assert_allclose(model.front.b / model.front.b[0], [1, 0.4], rtol=1e-3)
+    np.testing.assert_allclose(model.back.b / model.back.b[0], [1, 0, 0.55], rtol=1e-3)
+    assert model.nonlinearity(2.0) == pytest.approx(8 * model.nonlinearity(1.0), rel=1e-4)
+    assert "a cubic" in repr(model)
+
+
+@pytest.mark.parametrize("seed", range(len(cascades.SHAPES)))
+def test_random_plants_with_each_kind_of_f(seed):
+    run = cascades.recovery(seed)
+    assert run["within 2 degrees"]
+    assert run["called adequate"]
+
+
+def test_the_blocks_keep_the_convention_and_compose_to_the_model(cascade, cascade_data):
+    assert (cascade.orders, cascade.delay, cascade.offset) == (((1, 1), (0, 1)), 2, 0)
+    for block in (cascade.input_filter, cascade.output_filter):
+        response = control.forced_response(block, U=np.eye(1, 200)[0]).y[0]
+        assert (np.linalg.norm(response), response.max()) == pytest.approx((1, abs(response).max()))
+    hidden = control.forced_response(cascade.input_filter, U=cascade_data.u).outputs
+    np.testing.assert_allclose(
+        hidden, lfilter(cascade.front.b, cascade.front.a, cascade_data.u), atol=1e-12
+    )
+    np.testing.assert_allclose(hidden[80:], cascade.rho(cascade_data)[80:], atol=1e-9)
+    y = control.forced_response(cascade.output_filter, U=cascade.nonlinearity(hidden)).outputs
+    np.testing.assert_allclose(y[80:], cascade.simulate(cascade_data.u)[80:], atol=1e-9)
+
+
+def test_the_plots_show_f_and_both_filters(cascade):
+    curve, gain, phase = cascade.plot()
+    rho, f = curve.lines[0].get_data()
+    np.testing.assert_allclose(f, cascade.nonlinearity(rho))
+    hertz, decibels = gain.lines[1].get_data()
+    response = cascade.output_filter(np.exp(2j * np.pi * hertz * 0.1))
+    np.testing.assert_allclose(10 ** (decibels / 20), abs(response))
+    assert len(phase.lines) == 2
+
+
+LAG = [0, 1], [1, -0.7]
+
+
+@pytest.mark.parametrize(
+    ("form", "blocks"),
+    [
+        ("Wiener", (LAG, np.tanh, [1])),
+        ("Hammerstein", ([1], np.tanh, LAG)),
+        ("linear", (LAG, np.positive, [1, 0.5])),
+        ("static", ([1], np.square, [1])),
+    ],
+)
+def test_simpler_plants_come_out_as_such(form, blocks):
+    data = sid.plants.WienerHammerstein(*blocks).simulate(
+        sid.excitation.gaussian(1000, rng=0), 0.03, rng=0
+    )
+    model = sid.identify_wiener_hammerstein(data)
+    assert (model.form, model.adequate) == (form, True)
+    assert sid.validate(model, data).rmse < 0.033
+
+
+@pytest.mark.parametrize(
+    ("plant", "std"), [(sid.plants.duffing(), 1), (sid.plants.sine_feedback(4), 1.7)]
+)
+def test_a_plant_of_another_form_is_called_so(plant, std):
+    data = plant.simulate(sid.excitation.gaussian(2000, std, rng=0), 0.002, rng=0)
+    assert "not of Wiener-Hammerstein form" in repr(sid.identify_wiener_hammerstein(data))
+
+
+def test_given_orders_and_delay_are_kept(cascade_data):
+    model = sid.identify_wiener_hammerstein(
+        [cascade_data[:700], cascade_data[700:]], ((2, 1), (1, 2)), 1
+    )
+    assert (model.orders, model.delay) == (((2, 1), (1, 2)), 1)
+    assert sid.validate(model, cascade_data).rmse < 0.022
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"orders": (3, 3)}, "orders must be"),
+        ({"orders": ((99, 0), (1, 0))}, "limits"),
+        ({"delay": -1}, "delay"),
+    ],
+)
+def test_bad_options_name_their_cause(cascade_data, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        sid.identify_wiener_hammerstein(cascade_data, **options)
+
+
+def test_sensitivities_agree_with_finite_differences(cascade_data):
+    front, back = (
+        Filter(np.array([1, 0, 0.4]), np.array([1, -0.5])),
+        Filter(np.ones(2), np.array([1, 0.2, 0.3])),
+    )
+    offered = units.polynomial(np.ones(1), 3) + units.group(np.ones((1, 1)), units.CORNER, 0.2, 0.5)
+    blocks = Blocks.around(Training.of([cascade_data[:200]], 40, 10), 1, front, back).with_f(
+        offered
+    )
+    steps = 1e-6 * np.eye(len(blocks.jacobian))
+    numeric = [(blocks.moved(-h).errors - blocks.moved(h).errors) / 2e-6 for h in steps]
+    np.testing.assert_allclose(blocks.jacobian, numeric, atol=1e-6)

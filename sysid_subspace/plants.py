@@ -109,7 +109,7 @@ def tanh_feedback() -> Feedback:
 
 
 def sine_feedback(a: float = 1.0) -> Feedback:
-    """The paper's section 4.1 (ii): rho = u(t−1) − sin(a y(t−1)) / a, which takes two directions."""
+    """The paper's section 4.1 (ii): rho = u(t−1) − sin(a y(t−1)) / a, of dimension 2."""
     if a == 0:
         return tanh_feedback()
     return Feedback(lambda y, u: _squash(u - math.sin(a * y) / a), np.eye(2))

@@ -29,7 +29,7 @@ def tanks(rng):
 
 def rectifier(rng):
     """A resonant drive whose sensor reads the absolute speed."""
-    b, a = signal.zpk2tf([], [0.92, 0.91 * np.exp(0.3j), 0.91 * np.exp(-0.3j)], 1)
+    a = np.poly([0.92, 0.91 * np.exp(0.3j), 0.91 * np.exp(-0.3j)]).real
 
     def record(offset, samples):
         u = offset + np.repeat(rng.uniform(-1.7, 1.7, samples), rng.integers(1, 4, samples) * 5)

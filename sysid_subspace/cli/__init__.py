@@ -22,12 +22,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as head, has all that it wants
         sys.stdout = None
         return 141
-    except (ValueError, OSError, MemoryError) as error:
-        named = isinstance(error, OSError) and error.filename
-        _complain(
-            "error",
-            f"{error.filename}: {error.strerror}" if named else str(error) or "out of memory",
-        )  # type: ignore[union-attr]
+    except OSError as error:
+        _complain("error", f"{error.filename}: {error.strerror}" if error.filename else error)
+        return 1
+    except (ValueError, MemoryError) as error:
+        _complain("error", str(error) or "out of memory")
         return 1
     return 0
 

@@ -137,7 +137,11 @@ def _present(
         print(model, end="\n\n")
     scores = validate(model, test)
     if arguments.json:
-        facts = {"family": model.family, "verdict": model.verdict(), "notes": model.notes}
+        facts: dict[str, Any] = {
+            "family": model.family,
+            "verdict": model.verdict(),
+            "notes": model.notes,
+        }
         facts |= {
             "inputs": model.inputs,
             "outputs": model.outputs,

@@ -12,7 +12,7 @@ from ..structure.wording import plural
 from .probing import drift
 from .training import Training
 
-SWAYS = 0.05  # of the squared error: fitting again pays only for flaws that hold more
+SWAYS = 0.15  # of the squared error: fitting again pays only for flaws that hold more
 
 
 def cleanly_fitted(

@@ -89,7 +89,7 @@ class Model(ABC):
 
     @property
     def _noise_gain(self) -> Array:
-        """(states, outputs): how an output error corrects the state, for the noise in the record."""
+        """(states, outputs): how an output error corrects the state, given the noise."""
         return np.zeros((len(self.system.states), len(self.outputs)))
 
     @property
@@ -159,7 +159,7 @@ class Model(ABC):
     def state(self, data: Records) -> Array:
         """The state of :meth:`to_control` just after the last sample of a measured history."""
         record = self.matched(data)[-1]
-        spans = stretches(~np.isnan(record.U).any(axis=1))
+        spans = stretches(record.U)
         if not spans or spans[-1].stop < len(record):
             raise ValueError("the history ends in a gap, so its last state is unknown")
         U, Y = record.U[spans[-1]], self._history(record.Y[spans[-1]])
@@ -188,11 +188,11 @@ class Model(ABC):
         if not found:
             hint = "it integrates, so give y instead, or " * (name == "u")
             raise ValueError(
-                f"no equilibrium at {name} = {given}: {hint}the model cannot rest there"
+                f"no equilibrium at {name} = {squeeze(value)}: {hint}the model cannot rest there"
             )
         if len(found) > 1:
             raise ValueError(
-                f"several equilibria at {name} = {given}: {'; '.join(map(repr, found))}. "
+                f"several equilibria at {name} = {squeeze(value)}: {'; '.join(map(repr, found))}. "
                 "Give the other of u and y, or linearize at a given rho"
             )
         if not self.coverage.covers(np.atleast_1d(found[0].rho)):
@@ -243,8 +243,8 @@ class Model(ABC):
 
     def spans(self, record: Data, least: int = 0) -> Iterator[slice]:
         """The stretches with every input known that begin with enough outputs to start from."""
-        for span in stretches(~np.isnan(record.U).any(axis=1)):
-            runs = stretches(~np.isnan(record.Y[span]).any(axis=1))
+        for span in stretches(record.U):
+            runs = stretches(record.Y[span])
             start = next((run.start for run in runs if run.stop - run.start >= self.memory), None)
             if start is not None and span.stop - span.start - start >= least:
                 yield slice(span.start + start, span.stop)

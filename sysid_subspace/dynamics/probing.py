@@ -5,7 +5,7 @@ import numpy as np
 from .._arrays import Array, spread
 from ..regression.held_out import correlation_time
 from ..regression.least_squares import ridged, solve
-from ..signals.data import Data
+from ..signals.data import Data, stretches
 from ..signals.lags import columns, lagged
 from ..structure.wording import plural
 from .training import Training
@@ -60,7 +60,7 @@ def delays(training: Training) -> list[int]:
 
 
 def has_feedback(training: Training) -> bool:
-    """Whether past outputs help to predict an input beyond the inputs' own past (Granger's test)."""
+    """Whether past outputs predict an input beyond the inputs' own past (Granger's test)."""
     outputs, inputs = training.outputs, training.values.shape[1] - training.outputs
     own = range(1, min(training.history, 20, len(training.times) // (5 * inputs)) + 1)
     past, now = _rows(training, [own[:WINDOW]] * outputs + [own] * inputs, 20_000)
@@ -95,7 +95,7 @@ def excitation_notes(training: Training, record: Data) -> list[str]:
         U, _ = _rows(training, [range(0)] * source + [range(training.history + 1)])
         u = training.values[:, source]
         unexplained = _remainder(U[:, 0], U[:, 1:3]).std()
-        changes = np.count_nonzero(np.diff(u))
+        changes = int(np.count_nonzero(np.diff(u)))
         if unexplained < 1e-7 * U[:, 0].std() and training.history > 1:
             raise ValueError(
                 f"{name} is a single sine or a ramp, which is too little excitation to identify "
@@ -103,11 +103,12 @@ def excitation_notes(training: Training, record: Data) -> list[str]:
             )
         if changes <= 2:
             notes.append(
-                f"{name} changes only {plural(changes, 'time')}: too little excitation to show a nonlinearity."
+                f"{name} changes only {plural(changes, 'time')}: "
+                "too little excitation to show a nonlinearity."
             )
         elif training.history > 8 and np.sort(np.linalg.eigvalsh(U.T @ U))[-3] < 1e-3 * len(U):
             notes.append(f"{name} has a narrow band: the model holds only for such inputs.")
-        if len(np.unique(u[:100_000])) == 2:
+        if changes > 2 and np.isin(u, [u.min(), u.max()]).all():
             notes.append(f"{name} takes two values: a nonlinearity between them cannot show.")
     inputs = training.values[:, training.outputs :]
     if len(record.inputs) > 1 and np.linalg.eigvalsh(np.corrcoef(inputs.T))[0] < 1e-10:
@@ -118,5 +119,12 @@ def excitation_notes(training: Training, record: Data) -> list[str]:
     return notes
 
 
-def longest_delay(records: list[Data]) -> int:
-    return int(np.clip(max(map(len, records)) // 6, 1, MOST_DELAY))
+def typical_length(records: list[Data]) -> int:
+    """The length of the unbroken stretch of inputs that the median sample lies in."""
+    spans = [span for record in records for span in stretches(record.U)]
+    lengths = np.sort([0, *(span.stop - span.start for span in spans)])
+    return int(lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)])
+
+
+def longest_delay(length: int) -> int:
+    return int(np.clip(length // 6, 1, MOST_DELAY))

@@ -41,7 +41,7 @@ class System:
 
     @cached_property
     def packed(self) -> tuple[Array, Array, Array, Array]:
-        """For the kernels: a sparse matrix from [v, 1, units] to [rho, x(t+1), y], and the units."""
+        """For the kernels: a sparse map from [v, 1, units] to [rho, x(t+1), y], and the units."""
         linear = self.linear + self.injection @ self.f.slope.T @ self.selection
         offset = self.offset + self.injection @ self.f.offset
         matrix = np.vstack(

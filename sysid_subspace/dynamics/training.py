@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Training:
         require_variation(records)
         outputs, pieces = len(records[0].outputs), []
         for record in records:
-            for span in stretches(~np.isnan(record.U).any(axis=1)):
+            for span in stretches(record.U):
                 piece = np.hstack([record.Y[span], record.U[span]])
                 if len(piece) > AT_REST and not np.ptp(piece[:AT_REST, outputs:], axis=0).any():
                     piece = np.pad(piece, ((max(history - AT_REST, 0), 0), (0, 0)), mode="edge")
@@ -60,7 +61,7 @@ class Training:
         mean: Array,
         scale: Array,
     ) -> "Training":
-        spans = [(start + history, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+        spans = [(start + history, stop) for start, stop in pairwise(edges)]
         for first, last in spans:
             measured[first - history : first] = np.nan
             for column in values[first - history : last, : measured.shape[1]].T:
@@ -119,11 +120,16 @@ class Training:
         return bool(changes.max() <= 2)
 
     @cached_property
-    def wanders(self) -> bool:
-        """Whether some output is slow on the scale of the record, even without its trend."""
+    def slowness(self) -> float:
+        """The outputs' correlation time in the longest stretch, without their trends."""
         first, last = max(self.spans, key=lambda span: span[1] - span[0])
         Y, t = self.values[first:last, : self.outputs], np.linspace(-1, 1, last - first)
-        return correlation_time(Y.T - np.outer(t @ Y / (t @ t), t)) > len(t) / 50
+        return correlation_time(Y.T - np.outer(t @ Y / (t @ t), t))
+
+    @property
+    def wanders(self) -> bool:
+        """Whether some output is slow on the scale of the record."""
+        return self.slowness > max(last - first for first, last in self.spans) / 50
 
     def excerpt(self, most: int) -> "Training":
         """About ``most`` samples, in a few pieces that are spread out and reach the extremes.

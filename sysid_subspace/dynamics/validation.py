@@ -151,11 +151,23 @@ def validate(model: Model, data: Records, warmup: int | None = None) -> Validati
         notes += [f"{name}: {warning.message}." for warning in caught[:1]]
         runs.append(squeeze(run))
     fits = [100 * (1 - error / (np.nanstd(scored, axis=0) + 1e-150)) for error in errors]
-    scores = (squeeze(score)[()] for score in (errors[0], fits[0], errors[1], fits[1]))
     rows = known.all(axis=1) & (abs(residuals) < 1e100).all(axis=1)
-    joined = Data(U, Y, records[0].dt, model.inputs, model.outputs)
-    tests = residual_tests(residuals[rows], U[rows])
-    return Validation(*scores, warmup, *tests, joined, *runs, tuple(notes))  # type: ignore[call-arg]
+    own, cross, band, cross_band = residual_tests(residuals[rows], U[rows])
+    return Validation(
+        rmse=squeeze(errors[0])[()],
+        fit=squeeze(fits[0])[()],
+        baseline_rmse=squeeze(errors[1])[()],
+        baseline_fit=squeeze(fits[1])[()],
+        warmup=warmup,
+        autocorrelation=own,
+        cross_correlation=cross,
+        autocorrelation_band=band,
+        cross_correlation_band=cross_band,
+        data=Data(U, Y, records[0].dt, model.inputs, model.outputs),
+        simulated=runs[0],
+        baseline_simulated=runs[1],
+        notes=tuple(notes),
+    )
 
 
 def residual_tests(residuals: Array, U: Array) -> tuple[Array, Array, float, Array]:

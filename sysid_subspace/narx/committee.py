@@ -7,6 +7,7 @@ fresh inputs of the same kind.
 """
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -24,7 +25,7 @@ NEAR = 0.5  # in score: rivals beyond this have no vote
 def is_unsteady(outcome: Outcome) -> bool:
     errors, search = outcome.chosen.predictor.errors, outcome.search
     slowness = correlation_time(errors)
-    open_loop = not (search.observes or search.earliest or search.integrates)
+    open_loop = not (search.observes or search.space.feedback or search.space.integrates)
     wanders = slowness > 4 and errors.shape[1] / slowness < FEW and errors.std() > 0.01
     return bool(open_loop and wanders and outcome.chosen.dimension and search.rivals)
 
@@ -43,7 +44,8 @@ def steadied(outcome: Outcome, rng: np.random.Generator) -> Predictor:
     alike = [
         rival
         for rival in rivals
-        if rival.dimension == chosen.dimension and outcome.search.admits(rival.lags, chosen.lags)
+        if rival.dimension == chosen.dimension
+        and outcome.search.space.admits(rival.lags, chosen.lags)
     ]
     pupils = (pupil.predictor.on(lesson).refined(12) for pupil in [chosen, *alike[2::4][:4]])
     best = min(pupils, key=lambda pupil: pupil.cost).refined(10)
@@ -65,7 +67,5 @@ def _fresh_inputs(training: Training, rng: np.random.Generator) -> Training:
         training,
         values=np.pad(np.vstack(pieces), ((0, 0), (training.outputs, 0))),
         measured=np.full((edges[-1], training.outputs), np.nan),
-        spans=[
-            (first + training.history, last) for first, last in zip(edges, edges[1:], strict=False)
-        ],
+        spans=[(first + training.history, last) for first, last in pairwise(edges)],
     )

@@ -1,4 +1,4 @@
-"""From the predictor that a search chose to a model, fitted to every sample, in the user's units."""
+"""From the predictor that a search chose to a model of every sample, in the user's units."""
 
 from dataclasses import replace
 
@@ -22,21 +22,13 @@ def on_all_samples(predictor: Predictor, training: Training) -> Predictor:
     """Refit to the whole training set, without the units that the evidence can spare."""
     if training is not predictor.frame.training:
         predictor = predictor.on(training).refined(2, hold="model")
-    predictor, worth = predictor.refined(30, tolerance=3e-5).weighed()
-    shape, kept = predictor.expansion, worth > 1
-    if not kept.all() and shape.units.directions[kept].any(axis=0).all():
-        leaner = replace(predictor, expansion=shape.only(kept), precision=predictor.precision[kept])
-        leaner = leaner.refined(10, tolerance=3e-5)
-        if leaner.bounded and not compare(leaner.errors, predictor.errors).gain > 0.002:
-            return leaner
-    return predictor.refined(10, tolerance=3e-5)
-
-
-def observing(predictor: Predictor, hold: str) -> Predictor:
-    """A free run turned into an observer, by fitting its gain."""
-    starts = (predictor.frame.predictor(predictor.expansion, gain).gain for gain in (0.0, 1.0))
-    observers = (replace(predictor, gain=gain, observes=True) for gain in starts)
-    return min(observers, key=lambda observer: observer.cost).refined(20, hold)
+    predictor = predictor.refined(12)
+    shape, kept = predictor.expansion, predictor.weighed()[1] > 1
+    if kept.all() or not shape.units.directions[kept].any(axis=0).all():
+        return predictor
+    leaner = replace(predictor, expansion=shape.only(kept), precision=predictor.precision[kept])
+    leaner = leaner.refined(5)
+    return leaner if compare(leaner.errors, predictor.errors).gain < 0.002 else predictor
 
 
 def finished(
@@ -47,11 +39,11 @@ def finished(
     observer = predictor
     if not predictor.observes and frame.depth:  # the noise model, for starts and residual tests
         free = predictor.on(training.excerpt(12_000)).refined(2, hold="model")
-        fitted = observing(free, hold="model")
+        fitted = free.observing(hold="model")
         if fitted.bounded and compare(free.errors, fitted.errors, 1e-5).useful:
             observer = fitted
 
-    errors, Z, track = predictor.run
+    _, Z, track = predictor.run
     times = training.times[spread(len(training.times), 100_000)]
     mean, scale, inner = training.mean[frame.signal], training.scale[frame.signal], frame.whitening
     whitening = Whitening(

@@ -134,8 +134,10 @@ class NARX(Model):
 
     def _fitting(self) -> str:
         clock = "counted in samples" if self.dt is True else f"dt = {self.dt:.6g} s"
-        reason = "" if self.criterion == "free run" else ", as the record shows disturbances"
-        return f"Fitted to {self.coverage.samples:,} samples ({clock}) by {self.criterion.replace(' ', '-')} error{reason}."
+        error = "free-run error"
+        if self.criterion == "prediction":
+            error = "prediction error, as the record shows disturbances"
+        return f"Fitted to {self.coverage.samples:,} samples ({clock}) by {error}."
 
     def __repr__(self) -> str:
         equations = [f"  {line}" for line in self.decomposition.equations()]
@@ -173,7 +175,10 @@ class NARX(Model):
             )
         ]
         if self.dimension:
-            prose = "The line is f; the dots are training samples, less the linear terms. Those hold the slope at a central point, so f is flat there."
+            prose = (
+                "The line is f; the dots are training samples, less the linear terms. "
+                "Those hold the slope at a central point, so f is flat there."
+            )
             sections.append(Section("f against rho", prose, draw=found.plot_f))
         prose = "A direction is kept only where it clearly lowers the error on held-out samples."
         sections.append(

@@ -10,10 +10,11 @@ from ..regression import units as offers
 from ..regression.expansion import Expansion
 from ..regression.least_squares import ridged, solve
 from ..regression.units import Units
-from ..regression.varpro import Rows, fit, sharpest_feature
+from ..regression.varpro import Rows, enriched, fit, pruned, sharpest_feature
 from ..regression.whitening import unit_rows
 from ..signals.lags import lagged
-from ..structure.evidence import AXIS, Search, detrended, linear_fit
+from ..structure import evidence
+from ..structure.evidence import AXIS, detrended, linear_fit
 from ..structure.starts import promising_directions
 from .predictor import Frame, Predictor
 
@@ -54,13 +55,16 @@ def relagged(predictor: Predictor, frame: Frame) -> Predictor:
     return _like(predictor, frame, found.expansion.with_linear(linear))
 
 
-def from_one_step(frame: Frame, dimension: int, rng: np.random.Generator) -> Expansion:
-    """The static fit to the measured lags. Noise in them biases it, but it is a good start."""
-    rows, linear = detrended(frame.one_step_rows(2 * ROWS))
-    if dimension == 0:
-        return Expansion.linear(linear)
+def one_step_fits(frame: Frame, rng: np.random.Generator) -> Iterator[Expansion]:
+    """Static fits of dimension 0, 1, ... to the measured lags: biased by noise, but good starts."""
+    rows, linear = detrended(frame.one_step_rows(ROWS))
+    yield Expansion.linear(linear)
     hints = np.vstack([unit_rows(linear[1:].T), _physical_directions(frame)])
-    return Search(hints, rng, dimension).run(rows)[0].expansion.with_linear(linear)
+    current = linear_fit(rows)
+    while True:
+        current = enriched(rows, evidence.widened(rows, current, hints, rng, always=True))
+        current = pruned(rows, current)
+        yield current.expansion.with_linear(linear)
 
 
 def released(frame: Frame, expansion: Expansion) -> Predictor:
@@ -101,7 +105,7 @@ def widened(predictor: Predictor, count: int, rng: np.random.Generator) -> list[
         units = offers.spline(AXIS, direction[None] @ own.X, knots)
         return predictor.having(shape.widened(direction, units))
 
-    distinct = []
+    distinct: list[Array] = []
     for direction in directions:
         if all(abs(direction @ other) < 0.995 for other in [*distinct, *shape.W]):
             distinct.append(direction)
@@ -147,7 +151,7 @@ def richer(predictor: Predictor) -> Iterator[Predictor]:
     axes = np.eye(shape.dimension)
     features = sum((offers.sharp_features(axis, rho) for axis in axes), Units.none(len(axes)))
     gains = predictor.having(shape.plus(features)).promises(len(features), singly=True)
-    yield predictor.having(shape.plus(features[np.nan_to_num(gains).argmax(keepdims=True)]))
+    yield predictor.having(shape.plus(features[np.nan_to_num(gains).argmax(axis=0, keepdims=True)]))
     if len(axes) > 1 and ((shape.units.directions != 0).sum(axis=1) == 1).all():
         yield predictor.having(shape.plus(offers.cross_terms(rho, 2)))
         yield predictor.having(shape.plus(offers.surface(rho, 3 * len(axes), 5)))

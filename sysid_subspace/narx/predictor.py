@@ -61,8 +61,9 @@ class Frame:
                 whitening, mean=Z.mean(axis=0), scale=Z.std(axis=0) + 1e-12, matrix=matrix
             )
         self.whitening = whitening
-        # A start differs from the measured outputs by their noise at most.
-        self.start_precision = training.roughness**-2
+        # A start differs from the measured outputs by their noise at most. The prior is
+        # stiffened because the errors of a slow run count each of its samples many times over.
+        self.start_precision = training.slowness / training.roughness**2
         longest = np.argsort([first - last for first, last in training.spans], kind="stable")
         self.started = {int(span): i for i, span in enumerate(longest[:FITTED_STARTS])}
 
@@ -151,6 +152,12 @@ class Predictor:
         frame = Frame(training, self.frame.lags, self.frame.integrates, self.frame.whitening)
         return replace(self, frame=frame, starts=frame.predictor(self.expansion, None).starts)
 
+    def observing(self, hold: str) -> "Predictor":
+        """This free run turned into an observer, by fitting its gain."""
+        gains = (self.frame.predictor(self.expansion, gain).gain for gain in (0.0, 1.0))
+        observers = (replace(self, gain=gain, observes=True) for gain in gains)
+        return min(observers, key=lambda observer: observer.cost).refined(20, hold)
+
     def running_free(self) -> "Predictor":
         return replace(self, gain=self.gain[:, :0], observes=False)
 
@@ -161,7 +168,7 @@ class Predictor:
         return replace(self, expansion=expansion, precision=precision)
 
     def promises(self, count: int, singly: bool) -> Array:
-        """What one Gauss–Newton step would gain from the last ``count`` units, or from each alone."""
+        """What one Gauss–Newton step would gain from the last units, together or each alone."""
         new = self._weight_columns[-count:]
         curvature, downhill = self.normal_equations()
         old = np.setdiff1d(np.arange(len(downhill)), new)
@@ -267,7 +274,7 @@ class Predictor:
         return minimise(self, evaluate, Predictor.moved, iterations, tolerance)[0]
 
     def weighed(self) -> tuple["Predictor", Array]:
-        """With the priors that the evidence favours in the linearised problem; each unit's worth."""
+        """With the priors that the linearised evidence favours; and each unit's worth."""
         shape, count = self.expansion, self.frame.training.counts.sum()
         if len(shape.units) == 0 or not self.bounded:
             return self, np.zeros(len(shape.units))

@@ -1,4 +1,4 @@
-"""Table 1 and the estimates of M: the paper's value, ours for one seed, and the spread over many."""
+"""Table 1 and each M: the paper's value, ours for one seed, and the spread over many."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -132,7 +132,8 @@ def _uniformity(seeds: int) -> str:
                     "one M is rejected in": f"{alarms} of {seeds}",
                 }
             )
-    return f"Section 4: does one direction fit the sine variant? (1,000 samples; a = 0 is tanh)\n{_text(rows)}"
+    title = "Section 4: does one direction fit the sine variant? (1,000 samples; a = 0 is tanh)"
+    return f"{title}\n{_text(rows)}"
 
 
 def _text(rows: list[dict[str, Any]]) -> str:

@@ -58,26 +58,15 @@ def single(ax: Any) -> Any:
     return axes_for(ax, 1, 1)[0]
 
 
-def signals(
-    ax: Any, time: Array, dt: float, names: Sequence[str], traces: Mapping[str, Array]
-) -> Any:
-    """One axes for each named column of the traces, against time."""
-    axes = axes_for(ax, len(names), 1, wide=True)
-    for column, (axis, name) in enumerate(zip(axes, names, strict=True)):
-        trace(axis, time, dt, name, {label: values[:, column] for label, values in traces.items()})
-    return axes
-
-
 def trace(ax: Any, time: Array, dt: float, name: str, lines: Mapping[str, Array]) -> None:
     """Labelled lines against time: the first in grey, the last on top."""
-    colours = ["0.55", "C1", "C0"] if len(lines) > 1 else ["C0"]
+    colours = ["0.55", "C1", "C0"]
     for colour, (label, values) in zip(colours, lines.items(), strict=False):
         drawn = _envelope(values)
         ax.plot(time[drawn], values[drawn], color=colour, linewidth=0.9, label=plain(label))
     ax.set(xlabel="sample" if dt is True else "time (s)", ylabel=plain(name))
     ax.margins(x=0)
-    if any(lines):
-        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, borderpad=0)
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, borderpad=0)
 
 
 def _envelope(values: Array) -> Array:

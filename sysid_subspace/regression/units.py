@@ -7,6 +7,7 @@ directions span the polynomials, and corners along many directions span any smoo
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from math import comb
 from typing import Any
 
@@ -70,7 +71,7 @@ class Units:
     @cached_property
     def _runs(self) -> list[tuple[slice, int]]:
         edges = np.flatnonzero(np.diff(self.shapes, prepend=-1, append=-1)).tolist()
-        return [(slice(a, b), int(self.shapes[a])) for a, b in zip(edges, edges[1:], strict=False)]
+        return [(slice(a, b), int(self.shapes[a])) for a, b in pairwise(edges)]
 
     def arguments(self, rho: Array) -> Array:
         """t, (K, N), at the columns of ``rho``, (q, N)."""

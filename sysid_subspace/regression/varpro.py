@@ -155,7 +155,8 @@ def sharpest_feature(rows: Rows, current: Fit) -> Units | None:
     best, best_gain = None, 2 * WORTHWHILE
     for axis in np.eye(len(rho)):
         features = offers.sharp_features(axis, rho)
-        cross, squares, moments = 0.0, 0.0, 0.0
+        cross = np.zeros((len(solution.gram), len(features)))
+        squares, moments = np.zeros(len(features)), np.zeros((len(rows.Y), len(features)))
         for part, design in solution.cached or current.expansion.designs(rows.X):
             values = features.values(features.arguments(design.rho))
             cross += design.features @ values.T

@@ -1,6 +1,7 @@
 """Coordinates in which regressors are uncorrelated and of unit variance."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class Whitening:
     @classmethod
     def of(cls, Z: Array) -> "Whitening":
         mean = Z[0] + sum((Z[part] - Z[0]).sum(axis=0) for part in chunks(len(Z))) / len(Z)
-        triangle = np.zeros((Z.shape[1], Z.shape[1]))
+        triangle: Any = np.zeros((Z.shape[1], Z.shape[1]))
         for part in chunks(len(Z)):
             triangle = np.linalg.qr(np.vstack([triangle, Z[part] - mean]), mode="r")
         triangle /= np.sqrt(len(Z))

@@ -72,15 +72,10 @@ def evenly_sampled(values: Array, timer: Any, dt: float | None) -> tuple[Array, 
     places = np.arange(len(times)) + np.append(0, missing.cumsum()).astype(int)
     even = np.full((places[-1] + 1, values.shape[1]), np.nan)
     even[places] = values
-    days = 86400 * period  # spreadsheets count days since 1900
-    if dt is None and not _unit(timer) and 36_000 < times[0] < 60_000 and period < 1:
-        if (
-            abs(days - round(days)) < 1e-4 * days
-            and abs(period / float(f"{period:.3g}") - 1) > 1e-5
-        ):
-            raise ValueError(
-                f"{name} looks like spreadsheet dates, in days: give dt (perhaps {days:.0f})"
-            )
+    if dt is None and not _unit(timer) and _counts_days(times[0], period):
+        raise ValueError(
+            f"{name} looks like spreadsheet dates: give dt (perhaps {86400 * period:.0f})"
+        )
     if seconds is None:
         if dt is None and (unit := _unit(timer)) not in COUNTERS:
             raise ValueError(f"the unit of {name}, {unit!r}, is no known unit of time: give dt too")
@@ -89,6 +84,14 @@ def evenly_sampled(values: Array, timer: Any, dt: float | None) -> tuple[Array, 
     if dt is not None and _unit(timer) and abs(dt / period - 1) > 0.01:
         raise ValueError(f"dt = {dt:g} s contradicts {name}, which steps by {period:g} s")
     return even, period if dt is None else dt
+
+
+def _counts_days(start: float, period: float) -> bool:
+    """Whether these could be days since 1900, whose step is round only when taken in seconds."""
+    seconds, odd = 86400 * period, abs(period / float(f"{period:.3g}") - 1) > 1e-5
+    return (
+        36_000 < start < 60_000 and period < 1 and odd and abs(round(seconds) / seconds - 1) < 1e-4
+    )
 
 
 def _unit(timer: Any) -> str:

@@ -115,13 +115,6 @@ class Data:
             + (f"; {missing:,} samples lie in gaps" if missing else "")
         )
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw the outputs above the inputs, one signal to each axes."""
-        from ..plotting.panels import signals
-
-        names = self.outputs + self.inputs
-        return signals(ax, self.time, self.dt, names, {"": np.hstack([self.Y, self.U])})
-
 
 Records = Data | Sequence[Data]
 
@@ -132,7 +125,7 @@ def _count(names: Names) -> int | None:
 
 def as_records(data: Records) -> list[Data]:
     """One or several records as a list, checked to have the same signals and sampling time."""
-    records = list(data) if isinstance(data, list | tuple) else [data]
+    records: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
     if not records or not all(isinstance(record, Data) for record in records):
         raise TypeError("expected a Data or a list of them; wrap arrays as Data(u, y)")
     first = records[0]
@@ -141,12 +134,12 @@ def as_records(data: Records) -> list[Data]:
             raise ValueError(f"the records have different signals: {first!r}; {record!r}")
         if abs(record.dt / first.dt - 1) > 0.01:
             raise ValueError(f"the records' dt differ by more than 1%: {first.dt}, {record.dt}")
-    return records  # type: ignore[return-value]
+    return records
 
 
-def stretches(known: Array) -> list[slice]:
-    """The unbroken runs of True in a boolean vector."""
-    edges = np.flatnonzero(np.diff(known, prepend=False, append=False))
+def stretches(values: Array) -> list[slice]:
+    """The unbroken runs of rows, in (N, channels) values, that hold no NaN."""
+    edges = np.flatnonzero(np.diff(~np.isnan(values).any(axis=1), prepend=False, append=False))
     return [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
 
 

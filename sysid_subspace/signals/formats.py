@@ -45,13 +45,14 @@ def delimited(path: Path) -> Table:
     layout = Layout.of(rows)
     width = len(layout.pattern)
     if layout.names and (
-        len(layout.names) < width or separator == " " and len(layout.names) > width
+        len(layout.names) < width or (separator == " " and len(layout.names) > width)
     ):
         raise ValueError(
             f"its header {list(layout.names)} has {len(layout.names)} names, but row "
-            f"{layout.start + 1} has {width} values (a comma cannot be both separator and decimal mark)"
+            f"{layout.start + 1} has {width} values "
+            "(a comma cannot be both separator and decimal mark)"
         )
-    width = max(map(len, rows[layout.start :] + [layout.names]))
+    width = max(map(len, [*rows[layout.start :], layout.names]))
     if width > MAX_COLUMNS:
         raise ValueError(
             f"it has {width:,} columns; the limit is {MAX_COLUMNS:,}, with samples in rows"

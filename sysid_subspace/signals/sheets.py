@@ -76,16 +76,9 @@ class Layout:
         if not starts:
             raise ValueError("it holds no row of numbers that fits its columns")
         start = starts[0]
-        counting = [str(n) for n in range(len(rows[start]) + 1)]
         above = [i for i in filled if i < start]
-        own = [cell for cell in rows[start] if cell]
-        if (
-            not above
-            and own in (counting[: len(own)], counting[1 : len(own) + 1])
-            and len(starts) > 2
-        ):
-            if not any(cell.isdecimal() for i in starts[1:3] for cell in rows[i][-2:]):
-                above, start = [start], starts[1]  # columns named 0, 1, 2
+        if not above and len(starts) > 2 and _numbers_columns(*(rows[i] for i in starts[:3])):
+            above, start = [start], starts[1]
         # Rows with a flawed cell are still data, and are refused later: they are no header.
         while above and _is_flawed(rows[above[-1]], width):
             start = above.pop()
@@ -154,9 +147,17 @@ def decimal_mark(rows: Sequence[Row]) -> str:
             whole = [cell for cell in column if re.fullmatch(r"[-+]?\d{3}", cell)]
             if whole and (found := next(filter(grouped.fullmatch, column), None)):
                 raise ValueError(
-                    f"{found!r} beside {whole[0]!r} may be a decimal or thousands: save it without grouping"
+                    f"{found!r} beside {whole[0]!r} may be a decimal or thousands: "
+                    "save it without grouping"
                 )
     return max(".,", key=lambda mark: (plain[mark], len(marked[mark])))
+
+
+def _numbers_columns(first: Row, *later: Row) -> bool:
+    """Whether a first row counts 0, 1, 2 or 1, 2, 3 above rows that hold fractions."""
+    cells = [cell for cell in first if cell]
+    counts = any(cells == [str(start + n) for n in range(len(cells))] for start in (0, 1))
+    return counts and not any(cell.isdecimal() for row in later for cell in row[-2:])
 
 
 def _is_flawed(row: Row, width: int) -> bool:

@@ -77,7 +77,7 @@ class Table:
         return cls(columns)
 
     def find(self, key: Key) -> list[tuple[str | None, Column]]:
-        """The column that a key picks, or all those of a matrix, each with its name in the record."""
+        """The column that a key picks, or all of a matrix, each with its name in the record."""
         if isinstance(key, str):
             for form in (str, _folded, lambda name: _folded(clock.split_unit(name)[0])):
                 wanted = key if form is str else _folded(key)
@@ -118,7 +118,7 @@ class Table:
     def signals(
         self, inputs: Keys, outputs: Keys | None, time: Key | None, dt: float | None
     ) -> tuple[Array, Array, float, list[str] | None, list[str] | None]:
-        """The arguments of ``Data``. With ``outputs`` None, the one output is missing throughout."""
+        """The arguments of ``Data``. With no ``outputs``, y is missing throughout."""
         u, y = self._find_all(inputs), self._find_all(outputs)
         used = [column for _, column in u + y]
         if not u or (not y and outputs is not None) or len(set(used)) < len(used):
@@ -156,16 +156,13 @@ class Table:
             stem = _folded(stem).rpartition(".")[2]
             if stem in _TIMES or column.cells.dtype.kind in "mM":
                 return column
-            # T may be a temperature, and a column in seconds a duration.
-            if (
-                stem == "t"
-                and not (unit or column.unit)
-                or _folded(unit or column.unit) in clock.SECONDS
+            # T may be a temperature, and a column in seconds a duration: those must also rise.
+            unit = _folded(unit or column.unit)
+            rises = (pd.to_numeric(column.cells, errors="coerce").diff() > 0).mean() > 0.9
+            if column.name == "t" or (
+                rises and (unit in clock.SECONDS or (stem, unit) == ("t", ""))
             ):
-                if (
-                    pd.to_numeric(column.cells, errors="coerce").diff() > 0
-                ).mean() > 0.9 or stem == column.name:
-                    return column
+                return column
         return None
 
     def _stated_period(self) -> float:

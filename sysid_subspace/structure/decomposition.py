@@ -183,7 +183,7 @@ def in_user_units(
 
 
 def _anchor(f: Nonlinearity, M: Array, Z: Array, mean: Array) -> Array:
-    """z0. On a jump, such as friction at rest, the slope would swamp A and f with opposite terms."""
+    """z0. On a jump, such as friction at rest, the slope would swamp both A and f."""
     points = np.vstack([mean, Z])
     gradients = f.gradients(points @ M.T) @ M
     rise = (gradients - np.median(gradients, axis=0)) * Z.std(axis=0)

@@ -32,7 +32,7 @@ class Problem:
 
     @classmethod
     def of(cls, Z: Any, Y: Any = None, names: Sequence[str] | None = None) -> "Problem":
-        outputs = None
+        outputs: Sequence[str] | None = None
         if isinstance(Z, Regressors):
             if Y is not None:
                 raise TypeError("the result of regressors() holds Y already; leave Y out")

@@ -30,7 +30,7 @@ def equation(coefficients: Array, names: Sequence[str], scale: Array) -> str:
     sizes = abs(coefficients) * scale
     terms = [
         f"{'-' if coefficients[i] < 0 else '+'} {abs(coefficients[i]):.5g} {names[i]}"
-        for i in np.flatnonzero(sizes > 1e-7 * sizes.max())
+        for i in np.flatnonzero(sizes > 1e-7 * sizes.max()).tolist()
     ]
     text = " ".join(terms) or "+ 0"
     return text[2:] if text[0] == "+" else "-" + text[2:]

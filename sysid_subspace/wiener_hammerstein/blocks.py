@@ -112,7 +112,7 @@ class Blocks:
 
     @cached_property
     def jacobian(self) -> Array:
-        """(parameters, n): by the front filter, the weights, the free units, the offset, the back."""
+        """(parameters, n): by the front, the weights, the free units, the offset, the back."""
         t, values = self._units
         slopes = self.units.slopes(t, values)
         slope = self.weights[0] + (self.weights[1:] * self.units.directions[:, 0]) @ slopes

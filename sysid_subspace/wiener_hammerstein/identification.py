@@ -60,13 +60,13 @@ def identify_wiener_hammerstein(
     """
     records = as_records(data)
     _check(records, orders, delay, filters)
-    record, longest = records[0], max(map(len, records))
+    record, length = records[0], probing.typical_length(records)
     onset = delay if filters is None else filters.taps[0]
     if onset is None:
-        onset = probing.delays(Training.of(records, probing.longest_delay(records), LEAST_SAMPLES))[
+        onset = probing.delays(Training.of(records, probing.longest_delay(length), LEAST_SAMPLES))[
             0
         ]
-    training = Training.of(records, onset + int(np.clip(longest // 20, 6, 250)), LEAST_SAMPLES)
+    training = Training.of(records, onset + int(np.clip(length // 20, 6, 250)), LEAST_SAMPLES)
     notes = probing.excitation_notes(training, record)
     if probing.has_feedback(training):
         notes.append("The input responds to past outputs: in closed loop, noise biases this fit.")
@@ -146,7 +146,7 @@ def _forms(
     filters: Filters | None,
     rng: np.random.Generator,
 ) -> dict[str, Candidate]:
-    """The best linear model, the best found of each nonlinear form, and that of a given structure."""
+    """The best model found of each form, and that of a given structure."""
     training = whole.excerpt(SEARCH_SAMPLES)
     delays = {max(onset - 2, 0), onset} if search.delay is None else {onset}
     ladder = [model for lag in delays for model in search.linear_models(training, lag, range(9))]

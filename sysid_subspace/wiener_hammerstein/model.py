@@ -87,15 +87,15 @@ class WienerHammerstein(Model):
     def verdict(self) -> str:
         if not self.adequate:
             return (
-                "The plant is not of Wiener-Hammerstein form: the residual still depends nonlinearly "
-                f"on the past. Try identify(). The nearest model is {self.form}."
+                "The plant is not of Wiener-Hammerstein form: the residual still depends "
+                f"nonlinearly on the past. Try identify(). The nearest model is {self.form}."
             )
         return {
             "linear": "A linear plant: no nonlinearity was found.",
             "static": "A static nonlinearity, with no filter on either side.",
             "Wiener": "A Wiener plant: a filter, then a static nonlinearity.",
             "Hammerstein": "A Hammerstein plant: a static nonlinearity, then a filter.",
-            "Wiener-Hammerstein": "A Wiener-Hammerstein plant: a static nonlinearity between two filters.",
+            "Wiener-Hammerstein": "A Wiener-Hammerstein plant: filter, nonlinearity, filter.",
         }[self.form]
 
     def equations(self) -> list[str]:
@@ -108,7 +108,8 @@ class WienerHammerstein(Model):
         delay = f", after a delay of {self.delay}" * (self.delay > 0)
         offset = f" {self.offset:+.5g}" * (self.offset != 0)
         return [
-            f"{self.outputs[0]} = output filter(f(rho)){offset}, rho = input filter({self.inputs[0]})",
+            f"rho = input filter({self.inputs[0]})",
+            f"{self.outputs[0]} = output filter(f(rho)){offset}",
             f"input filter:  {text(self.front)}",
             f"output filter: {text(self.back)}{delay}",
             f"f is {self.nonlinearity!r}",

@@ -93,19 +93,19 @@ class Search:
             if kind != "richer":
                 trials.sort(key=lambda trial: trial.variance)
             for trial in trials:
-                # One step tells most hopeless trials, at a fraction of the cost.
+                # A few steps tell most hopeless trials, at a fraction of the cost.
                 trial = trial.refined(10 if kind == "rebuilt" else 2, 1e-3)
-                if trial.variance < blocks.variance * (1 if kind == "richer" else 3):
-                    if (candidate := self.judged(trial)).score < best.score:
-                        best = candidate
-                        break
+                hopeful = trial.variance < blocks.variance * (1 if kind == "richer" else 3)
+                if hopeful and (candidate := self.judged(trial)).score < best.score:
+                    best = candidate
+                    break
             else:
                 break
         return best
 
     def _allowed(self, other: Filter, delay: int) -> bool:
         small = len(other.b) <= MOST_TAPS and len(other.a) <= MOST_POLES + 1
-        return small and other.b.any() and delay >= 0 and self.delay in (None, delay)
+        return small and len(other.taps) > 0 and delay >= 0 and self.delay in (None, delay)
 
     def _exchanges(self, blocks: Blocks) -> Iterator[Blocks]:
         """A sample of delay, or the most promising roots, handed from one filter to the other."""
@@ -141,7 +141,7 @@ class Search:
         return best_of(candidates)
 
     def with_orders(self, blocks: Blocks, orders: Orders) -> Candidate:
-        """The best fit of the given orders near these blocks, at each place for their first taps."""
+        """The best fit of the given orders near these blocks, wherever their first taps lie."""
         trials = []
         for skips in np.ndindex(5, 5):
             front, back = (int(skip) - 2 for skip in skips)

@@ -120,6 +120,11 @@ def from_nonlinear_part(
         guesses.append(rough(target, blocks.delay, front, back, 5).refined(6, 2e-3))
     best = min(guesses, key=lambda blocks: blocks.variance).refined(15, 1e-3)
 
+    yield from _cut_down(best, training)
+
+
+def _cut_down(best: Blocks, training: Training) -> Iterator[Blocks]:
+    """Causal filters, finite and recursive, from long ones that have noise at their ends."""
     for least in (0.04, 0.15):
         (first, front), (second, back) = (_cut(f.b, least) for f in (best.front, best.back))
         while (onset := best.delay + first + second) < 0 and len(front) + len(back) > 2:
@@ -131,12 +136,12 @@ def from_nonlinear_part(
             [Filter.finite(cut), Filter.finite(long.b[start:]).reduced(3, 3)]
             for cut, long, start in ((front, best.front, first), (back, best.back, second))
         )
-        for pair in product(*forms):
-            yield rough(training, max(onset, 0), *pair)
+        for before, after in product(*forms):
+            yield rough(training, max(onset, 0), before, after)
 
 
 def _cut(taps: Array, least: float) -> tuple[int, Array]:
-    """The first tap that is a share ``least`` of the largest, and those from it to the last such."""
+    """Where the taps first reach a share ``least`` of the largest, and all up to the last such."""
     taps = taps / abs(taps).max()
     kept = np.flatnonzero(abs(taps) > least)
     return int(kept[0]), taps[kept[0] : kept[-1] + 1]

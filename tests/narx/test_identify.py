@@ -120,7 +120,7 @@ def test_an_integrator_has_no_equilibrium_at_a_given_input():
     u = sid.excitation.gaussian(1500, rng=3)
     y = lfilter([0, 0.1], [1, -1], u) + 0.01 * sid.excitation.gaussian(1500, rng=4)
     model = sid.identify(sid.Data(u, y))
-    with pytest.raises(ValueError, match="no equilibrium.*integrates"):
+    with pytest.raises(ValueError, match=r"no equilibrium.*integrates"):
         model.equilibrium(u=0.5)
     assert model.equilibrium(y=y.mean()).u == pytest.approx(0, abs=0.01)
     assert np.std(model.simulate(u) - y) < 0.03

@@ -55,9 +55,3 @@ def test_from_response():
     data = sid.Data.from_response(response)
     assert (data.inputs, data.outputs, data.dt) == (("drive",), ("speed",), pytest.approx(0.1))
     np.testing.assert_array_equal(data.y, response.outputs)
-
-
-def test_plot_draws_each_signal(tanh_data):
-    axes = tanh_data.plot()
-    assert [ax.get_ylabel() for ax in axes] == ["angle", "volts"]
-    np.testing.assert_array_equal(axes[1].lines[0].get_ydata(), tanh_data.u)

@@ -1,0 +1,69 @@
+"""Time one peer in this process, and print JSON. Run by the Python that has the peers.
+
+Usage: python peers.py JOB ARRAYS.npz
+"""
+
+import json
+import resource
+import sys
+import time
+import warnings
+
+import numpy as np
+
+
+def scikit_learn(Z, y):
+    from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+
+    kernel = kernels.ConstantKernel() * kernels.RBF(np.ones(Z.shape[1])) + kernels.WhiteKernel(0.1)
+    yield
+    yield {"log likelihood": GaussianProcessRegressor(kernel).fit(Z, y).log_marginal_likelihood()}
+
+
+def gpy(Z, y):
+    import GPy
+
+    yield
+    model = GPy.models.GPRegression(Z, y[:, None], GPy.kern.RBF(Z.shape[1], ARD=True))
+    model.optimize()
+    yield {"log likelihood": model.log_likelihood()}
+
+
+def ours(Z, y):
+    from sysid_subspace import gp
+
+    yield
+    yield {"log likelihood": gp.fit(Z, y).log_likelihood}
+
+
+def sysidentpy(u, y, test_u, test_y, lags, terms):
+    """FROLS with a cubic basis and u(t) included, which its lags allow only by a shift."""
+    from sysidentpy.basis_function import Polynomial
+    from sysidentpy.model_structure_selection import FROLS
+    from sysidentpy.parameter_estimation import LeastSquares
+
+    model = FROLS(
+        ylag=int(lags),
+        xlag=int(lags),
+        order_selection=False,
+        n_terms=int(terms),
+        estimator=LeastSquares(),
+        basis_function=Polynomial(degree=3),
+    )
+    yield
+    model.fit(X=u[1:, None], y=y[:-1, None])
+    start = time.perf_counter()
+    run = model.predict(X=test_u[1:, None], y=test_y[: int(lags), None])[:, 0]
+    seconds = time.perf_counter() - start
+    yield {"free run seconds": seconds, "RMSE": np.sqrt(np.mean((run - test_y[:-1])[50:] ** 2))}
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    job = globals()[sys.argv[1]](**np.load(sys.argv[2]))
+    next(job)  # imports are not timed
+    began = time.perf_counter()
+    result = next(job)
+    result["seconds"] = time.perf_counter() - began - result.get("free run seconds", 0)
+    result["MB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(json.dumps({name: float(value) for name, value in result.items()}))

@@ -4,12 +4,17 @@ Usage: python peers.py JOB ARRAYS.npz
 """
 
 import json
-import resource
 import sys
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
+
+
+def peak_megabytes():
+    """Of this process alone, on Linux: getrusage would count its parent's too."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
 def scikit_learn(Z, y):
@@ -65,5 +70,5 @@ if __name__ == "__main__":
     began = time.perf_counter()
     result = next(job)
     result["seconds"] = time.perf_counter() - began - result.get("free run seconds", 0)
-    result["MB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    result["MB"] = peak_megabytes()
     print(json.dumps({name: float(value) for name, value in result.items()}))

@@ -1,0 +1,79 @@
+"""The public records on their official splits. SYSID_DATA names the folder that holds them."""
+
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+
+import sysid_subspace as sid
+
+
+def read(name, *columns):
+    return sid.read(Path(os.environ["SYSID_DATA"], name), *columns)
+
+
+def silverbox():
+    data = read("silverbox/SNLS80mV.mat", "V1", "V2")
+    return data[40650:105712], [data[105712:127400], data[100:40575], data[100:32100]], 50
+
+
+def emps():
+    training, test = (read(f"emps/DATA_EMPS{end}.mat", "vir", "qm") for end in ("", "_PULSES"))
+    return training, [test], 20
+
+
+def tanks():
+    name = "cascaded_tanks/dataBenchmark.mat"
+    return read(name, "uEst", "yEst"), [read(name, "uVal", "yVal")], 50
+
+
+def drives():
+    both = [read("coupled_drives/DATAUNIF.MAT", f"u{k}", f"z{k}") for k in (11, 12)]
+    both = [sid.Data(record.u, record.y, 0.02) for record in both]
+    return [record[:400] for record in both], [record[400:] for record in both], 10
+
+
+def daisy(name, inputs, outputs):
+    data = read(f"daisy/{name}.dat", inputs, outputs)
+    return data[: 2 * len(data) // 3], [data[2 * len(data) // 3 :]], 50
+
+
+def circuit():
+    data = read("wiener_hammerstein/WienerHammerBenchMark.mat", "uBenchMark", "yBenchMark")
+    return data[5200:105200], [data[105200:184000]], 50
+
+
+RECORDS = {  # name: (split, the unit's factor, estimator's name)
+    "Silverbox, mV": (silverbox, 1e3, "identify"),
+    "EMPS, mm": (emps, 1e3, "identify"),
+    "Cascaded Tanks, V": (tanks, 1, "identify"),
+    "Coupled drives": (drives, 1, "identify"),
+    "DaISy heat exchanger": (lambda: daisy("exchanger", 1, 2), 1, "identify"),
+    "DaISy winding": (lambda: daisy("winding", range(5), [5, 6]), 1, "identify"),
+    "Wiener-Hammerstein, mV": (circuit, 1e3, "identify_wiener_hammerstein"),
+}
+
+
+def _described(model, test):
+    if not hasattr(model, "form"):
+        return f"dimension {model.dimension}"
+    hertz = np.arange(3000, 9000)
+    gain = abs(model.output_filter(np.exp(2j * np.pi * hertz * test.dt)))
+    return f"orders {model.orders}, notch at {hertz[gain.argmin()]:,} Hz"
+
+
+def scores(name):
+    split, factor, estimator = RECORDS[name]
+    training, tests, warmup = split()
+    start = time.perf_counter()
+    model = getattr(sid, estimator)(training)
+    seconds = time.perf_counter() - start
+    results = [sid.validate(model, test, warmup) for test in tests]
+    return {
+        "record": name,
+        "model": _described(model, tests[0]),
+        "test RMSE": factor * np.ravel([result.rmse for result in results]),
+        "linear baseline": factor * np.ravel([result.baseline_rmse for result in results]),
+        "fit, s": seconds,
+    }

@@ -1,0 +1,141 @@
+"""Measure every figure in the docs, and print each table in Markdown.
+
+Usage: python run.py [--write] [--runs N] [TABLE ...]
+
+SYSID_DATA names the folder of public records, and SYSID_PEERS a Python that has the peers.
+Tables that need one of them are skipped without it. --write updates docs/measured/.
+"""
+
+import argparse
+import os
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+
+import cascades
+import dynamic_plants
+import numpy as np
+import paper_examples
+import public_records
+import static_maps
+import timings
+
+FIRST_SEED = 100_000  # the defaults were settled on seeds below 1,000
+
+
+def monte_carlo(case, runs, function, *arguments):
+    """The share of runs for each yes-or-no result, and the median of each number."""
+    seeds = range(FIRST_SEED, FIRST_SEED + min(runs, int(os.environ.get("SYSID_RUNS", runs))))
+    with ProcessPoolExecutor() as pool:
+        results = list(pool.map(function, seeds, *([argument] * runs for argument in arguments)))
+    row = {"case": case, "runs": len(seeds)}
+    for key in results[0]:
+        values = np.array([result[key] for result in results])
+        row[key] = f"{100 * values.mean():.3g}%" if values.dtype == bool else np.median(values)
+    return row
+
+
+def accuracy():
+    for correlated in (False, True):
+        for rows, p in ((300, 6), (1000, 10), (1000, 20), (10_000, 20)):
+            case = f"{rows:,} × {p}, {'correlated' if correlated else 'white'}"
+            row = monte_carlo(
+                case, 200 if rows < 5000 else 100, static_maps.accuracy, rows, p, correlated
+            )
+            yield row | {"ratio": row["angle"] / row["oracle's angle"]}
+
+
+def breadth():
+    return [monte_carlo(name, 100, static_maps.breadth, name) for name in static_maps.SHAPES]
+
+
+def honesty():
+    for noise in static_maps.NOISES:
+        yield monte_carlo(f"linear, {noise}", 500, static_maps.honesty, noise)
+    for noise in ("Gaussian", "1% outliers"):
+        yield monte_carlo(f"0.05 rho², {noise}", 200, static_maps.honesty, noise, 0.05)
+
+
+def paper():
+    for number in ("i", "ii"):
+        for method in ("hessian", "svd", "evidence"):
+            yield monte_carlo(
+                f"example ({number}), {method}", 100, paper_examples.example, number, method
+            )
+
+
+def uniformity():
+    return [monte_carlo(f"a = {a}", 100, paper_examples.uniformity, a) for a in (0, 0.1, 1, 2, 4)]
+
+
+def tanh_plant():
+    for samples, runs in ((300, 100), (3000, 60), (30_000, 40)):
+        yield monte_carlo(
+            f"{samples:,} samples, output noise", runs, dynamic_plants.tanh_plant, samples
+        )
+    for samples in (300, 3000):
+        yield monte_carlo(
+            f"{samples:,} samples, process noise", 40, dynamic_plants.tanh_plant, samples, 0, 0.1
+        )
+
+
+def linear_plants():
+    for name in dynamic_plants.INPUTS:
+        yield monte_carlo(f"{name} input", 100, dynamic_plants.linear_plant, name)
+    yield monte_carlo("wandering sensor", 60, dynamic_plants.linear_plant, "Gaussian", 1000, 0.03)
+    for pole in (0.8, 1, 1.2):
+        yield monte_carlo(f"closed loop, pole {pole}", 20, dynamic_plants.closed_loop, pole)
+
+
+def random_cascades():
+    return [monte_carlo("random plants", 100, cascades.recovery)]
+
+
+def records():
+    return map(public_records.scores, public_records.RECORDS)
+
+
+TABLES = {  # each with the environment variables that it needs
+    **dict.fromkeys([accuracy, breadth, honesty, paper, uniformity], ()),
+    **dict.fromkeys([tanh_plant, linear_plants, random_cascades], ()),
+    records: ("SYSID_DATA",),
+    timings.gaussian_processes: ("SYSID_PEERS",),
+    timings.polynomial_narx: ("SYSID_DATA", "SYSID_PEERS"),
+    **dict.fromkeys([timings.interfaces, timings.start_up, timings.wide_maps, timings.scaling], ()),
+}
+
+
+def text(cell):
+    if isinstance(cell, np.ndarray):
+        return " / ".join(map(text, cell))
+    if isinstance(cell, float):
+        return f"{cell:,.0f}" if abs(cell) >= 1000 else f"{cell:.3g}"
+    return str(cell)
+
+
+def markdown(rows):
+    labels = list(dict.fromkeys(label for row in rows for label in row))
+    cells = [[text(row.get(label, "")) for label in labels] for row in rows]
+    return "".join(f"| {' | '.join(line)} |\n" for line in [labels, ["---"] * len(labels), *cells])
+
+
+if __name__ == "__main__":
+    named = {table.__name__: table for table in TABLES}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(named))
+    parser.add_argument("--runs", help="at most this many runs of each case")
+    parser.add_argument("--write", action="store_true")
+    options = parser.parse_args()
+    if options.runs:
+        os.environ["SYSID_RUNS"] = options.runs
+    for name in options.tables or named:
+        if missing := [key for key in TABLES[named[name]] if key not in os.environ]:
+            print(f"## {name}: skipped, for want of {' and '.join(missing)}\n")
+            continue
+        table = markdown(list(named[name]()))
+        print(f"## {name}\n\n{table}", flush=True)
+        if options.write:
+            (Path(__file__).parents[2] / "docs/measured" / f"{name}.md").write_text(table, "utf-8")

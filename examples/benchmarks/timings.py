@@ -1,0 +1,225 @@
+"""Times through Python and the command line, how they scale, and the peers beside them."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+import warnings
+from pathlib import Path
+
+import control
+import numpy as np
+import pandas as pd
+import public_records
+import static_maps
+
+import sysid_subspace as sid
+
+CASCADE = sid.plants.WienerHammerstein(([1, 0.4], [1, -0.5, 0.3]), np.arctan, ([0, 1], [1, -0.7]))
+PENDULUM = sid.plants.Feedback(
+    lambda y1, y2, u: 1.7 * y1 - 0.8 * y2 - 0.1 * np.sin(2 * y1) + 0.2 * u, np.eye(1, 3)
+)
+
+
+def seconds(call, repeats=3):
+    """The best of a few calls, or one call where that takes over a second."""
+    best = np.inf
+    for _ in range(repeats):
+        start = time.perf_counter()
+        with warnings.catch_warnings(action="ignore"):
+            call()
+        best = min(best, time.perf_counter() - start)
+        if best > 1:
+            break
+    return best
+
+
+def python(*arguments, **environment):
+    run = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        env=os.environ | environment,
+        check=True,
+        capture_output=True,
+    )
+    return run.stdout
+
+
+def records(samples, folder):
+    u = sid.excitation.gaussian(samples, rng=77)
+    data, cascade = (plant.simulate(u, 0.02, rng=77) for plant in (PENDULUM, CASCADE))
+    pd.DataFrame({"time": data.time, "u": u, "y": data.y, "w": cascade.y}).to_csv(folder / "a.csv")
+    return data, cascade
+
+
+def calls(samples, folder):
+    data, cascade = records(samples, folder)
+    rows, model = sid.regressors(data, 2, [1]), sid.identify(data)
+    found, file, saved = sid.decompose(rows), folder / "a.csv", folder / "m.json"
+    small = sid.regressors(data[:3000], 2, [1])
+    command = "-m", "sysid_subspace"
+    return {
+        "read": lambda: sid.read(file, "u", "y"),
+        "regressors": lambda: sid.regressors(data, 2, 2),
+        "decompose": lambda: sid.decompose(rows),
+        "decompose, hessian (3,000 rows at most)": lambda: sid.decompose(small, method="hessian"),
+        "decompose_function": lambda: sid.decompose_function(lambda z: PENDULUM.law(*z), rows.Z),
+        "pointwise": lambda: sid.pointwise(rows, decomposition=found),
+        "filters_from_subspace": lambda: sid.filters_from_subspace(found.M),
+        "identify": lambda: sid.identify(data),
+        "identify_wiener_hammerstein": lambda: sid.identify_wiener_hammerstein(cascade),
+        "simulate": lambda: model.simulate(data.u),
+        "predict, 10 steps": lambda: model.predict(data, 10),
+        "validate": lambda: sid.validate(model, data),
+        "linearize": lambda: model.linearize(y=0.2),
+        "save and load": lambda: (model.save(saved), sid.load(saved)),
+        "write_report": lambda: sid.write_report(model, data, folder / "r.html"),
+        "command identify": lambda: python(*command, "identify", file, "-u", "u", "-y", "y"),
+        "command wiener-hammerstein": lambda: python(
+            *command, "wiener-hammerstein", file, "-u", "u", "-y", "w"
+        ),
+        "command simulate": lambda: python(*command, "simulate", saved, file),
+    }
+
+
+def interfaces():
+    with tempfile.TemporaryDirectory() as folder:
+        columns = {
+            f"{samples:,} samples, s": {
+                name: seconds(call) for name, call in calls(samples, Path(folder)).items()
+            }
+            for samples in (300, 100_000)
+        }
+    return pd.DataFrame(columns).rename_axis("call").reset_index().to_dict("records")
+
+
+def start_up():
+    command = "-m", "sysid_subspace"
+    with tempfile.TemporaryDirectory() as folder:
+        runs = {
+            "import control": ("-c", "import control"),
+            "import sysid_subspace": ("-c", "import sysid_subspace"),
+            "--help": (*command, "--help"),
+            "demo, with no compiled cache": (*command, "demo"),
+            "demo": (*command, "demo"),
+            "paper, 20 seeds": (*command, "paper", "--figures", folder),
+        }
+        for name, run in runs.items():
+            yield {
+                "fresh process": name,
+                "s": seconds(lambda run=run: python(*run, NUMBA_CACHE_DIR=folder)),
+            }
+
+
+def scaling():
+    names = "read", "decompose", "identify", "identify_wiener_hammerstein", "simulate"
+    measured = {name: [] for name in names}
+    for samples in (100_000, 1_000_000):
+        with tempfile.TemporaryDirectory() as folder:
+            available = calls(samples, Path(folder))
+            for name in names:
+                took = seconds(available[name])
+                tracemalloc.start()
+                seconds(available[name], 1)
+                measured[name].append((took, tracemalloc.get_traced_memory()[1] / 1e6))
+                tracemalloc.stop()
+    for name, (small, large) in measured.items():
+        yield {
+            "call": name,
+            "1,000,000 samples, s": large[0],
+            "MB": large[1],
+            "time over 100,000's": large[0] / small[0],
+            "memory over 100,000's": large[1] / small[1],
+        }
+
+
+def wide_maps():
+    """``decompose`` on the reference problem in a process of its own, on one and on two threads."""
+    code = (
+        "import numpy, peers, sys, time, static_maps, sysid_subspace as sid\n"
+        "Z, y, *_ = static_maps.reference(numpy.random.default_rng(77), int(sys.argv[1]), 20)\n"
+        "start = time.perf_counter(); sid.decompose(Z, y)\n"
+        "print(time.perf_counter() - start, peers.peak_megabytes())"
+    )
+    for rows in (100_000, 1_000_000):
+        here = str(Path(__file__).parent)
+        runs = [
+            python("-c", code, rows, PYTHONPATH=here, OPENBLAS_NUM_THREADS=n).split() for n in "12"
+        ]
+        yield {
+            "rows of 20 regressors": f"{rows:,}",
+            "one thread, s": float(runs[0][0]),
+            "two threads, s": float(runs[1][0]),
+            "whole process, MB": float(runs[0][1]),
+        }
+
+
+def peer(job, **arrays):
+    """One job of peers.py, run by the Python in SYSID_PEERS."""
+    interpreter = sys.executable if job == "ours" else os.environ["SYSID_PEERS"]
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(path := Path(folder, "arrays.npz"), **arrays)
+        command = [interpreter, Path(__file__).with_name("peers.py"), job, path]
+        return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+
+
+def gaussian_processes():
+    for rows, p in ((1000, 8), (2000, 10)):
+        Z, y, *_ = static_maps.reference(np.random.default_rng(77), rows, p)
+        size = {"rows, regressors": f"{rows:,}, {p}"}
+        for name, job in {"scikit-learn": "scikit_learn", "GPy": "gpy", "gp.fit": "ours"}.items():
+            yield size | {"call": name} | peer(job, Z=Z, y=y)
+        yield size | {"call": "decompose", "seconds": seconds(lambda Z=Z, y=y: sid.decompose(Z, y))}
+
+
+def polynomial_narx():
+    training, (test, *_), _ = public_records.silverbox()
+    theirs = peer(
+        "sysidentpy", u=training.u, y=training.y, test_u=test.u, test_y=test.y, lags=6, terms=50
+    )
+    models = []
+    fit = seconds(lambda: models.append(sid.identify(training, 6, 6)))
+    run = seconds(lambda: models[0].simulate(test.u, test.y[:50]))
+    rmse = sid.validate(models[0], test).rmse
+    yield _row(
+        "Silverbox, 6 lags: SysIdentPy",
+        theirs["seconds"],
+        theirs["RMSE"],
+        len(test) / theirs["free run seconds"],
+    )
+    yield _row("Silverbox, 6 lags: identify", fit, rmse, len(test) / run)
+
+    training, (test,), _ = public_records.circuit()
+    theirs = peer(
+        "sysidentpy", u=training.u, y=training.y, test_u=test.u, test_y=test.y, lags=8, terms=60
+    )
+    fit = seconds(lambda: models.append(sid.identify_wiener_hammerstein(training)))
+    run = seconds(lambda: models[-1].simulate(test.u, test.y[:50]))
+    yield _row(
+        "Circuit: SysIdentPy",
+        theirs["seconds"],
+        theirs["RMSE"],
+        len(test) / theirs["free run seconds"],
+    )
+    yield _row(
+        "Circuit: identify_wiener_hammerstein",
+        fit,
+        sid.validate(models[-1], test).rmse,
+        len(test) / run,
+    )
+
+    trivial = control.nlsys(lambda t, x, u, params: 0.5 * x + u, states=1, inputs=1, dt=True)
+    for name, system in {
+        "A trivial control.nlsys": trivial,
+        "Silverbox: to_control()": models[0].to_control(),
+    }.items():
+        run = seconds(
+            lambda s=system: control.input_output_response(s, np.arange(5000), np.zeros(5000))
+        )
+        yield {"job": name, "free run, samples/s": 5000 / run}
+
+
+def _row(job, fit, rmse, speed):
+    return {"job": job, "fit, s": fit, "test RMSE, mV": 1e3 * rmse, "free run, samples/s": speed}

@@ -38,10 +38,10 @@ def closed_loop(levels):
     return control.interconnect([plant.to_control(), pi], inputs="r", outputs="y")
 
 
-reference = np.repeat([0, -0.4, -0.5, 0, 0.3, 1.5, 1.7, 3, 3.2], 30)
+reference = np.repeat(np.arange(-0.4, 3.5, 0.2), 15)
 time, errors = np.arange(len(reference)), {}
 plt.step(time, reference, "0.6", where="post", label="reference")
-for name, levels in {"fixed at y = 0": [0], "scheduled": np.linspace(-0.5, 3.2, 12)}.items():
+for name, levels in {"fixed at y = 0": [0], "scheduled": np.linspace(-0.5, 3.5, 12)}.items():
     y = control.input_output_response(closed_loop(levels), time, reference).outputs
     errors[name] = np.sqrt(np.mean((y - reference) ** 2))
     plt.plot(y, label=f"{name}: rms error {errors[name]:.2f}")

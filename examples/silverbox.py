@@ -27,5 +27,5 @@ for level in (0.0, 0.1, 0.2):
 scores = sid.validate(model, arrow)
 print("", scores, sep="\n")
 figure, axes = plt.subplot_mosaic("ABB", figsize=(11, 3.4), layout="constrained")
-model.plot(axes["A"]), scores.plot(axes["B"])
+model.plot(axes["A"]), sid.validate(model, arrow[-220:]).plot(axes["B"])
 plt.show()

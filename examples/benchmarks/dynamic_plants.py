@@ -55,3 +55,35 @@ def closed_loop(seed, pole, samples=2000):
         "no feedthrough": 0 not in model.u_lags,
         "pole within 0.03": bool(abs(poles - pole).min() < 0.03),
     }
+
+
+BENDS = [np.tanh, np.abs, np.sin, lambda x: x - np.clip(x, -0.5, 0.5), lambda x: 1 / (1 + x * x)]
+
+
+def random_plant(seed, samples=1000):
+    """Order one to three, a delay, one random direction, and output noise 26 dB down.
+
+    The error is that of a fresh free run against the noise-free plant, over the noise.
+    """
+    rng = np.random.default_rng(seed)
+    pair = rng.uniform(0.4, 0.85) * np.exp(np.array([1j, -1j]) * rng.uniform(0.2, 1.2))
+    a = np.poly([[rng.uniform(0.3, 0.9)], pair, [*pair, rng.uniform(0, 0.7)]][seed % 3]).real
+    order, delay, bend = len(a) - 1, rng.integers(1, 5), BENDS[seed % len(BENDS)]
+    gain = 1 / np.linalg.norm(lfilter([1], a, np.eye(1, 200)[0]))
+    b, m = gain * rng.normal(size=2), rng.normal(size=order + 2)
+    m[:order] *= 0.6 / (gain * abs(lfilter([1], a, np.eye(1, 200)[0])).sum() * abs(m[:order]).sum())
+    u, y = (
+        np.repeat(rng.normal(size=2 * samples), 1 + seed % 2)[: 2 * samples],
+        np.zeros(2 * samples),
+    )
+    for t in range(8, len(u)):
+        z = np.r_[y[t - order : t][::-1], u[t - delay], u[t - delay - 1]]
+        y[t] = np.r_[-a[1:], b] @ z + gain * bend(m @ z + 0.3)
+    noise = 0.05 * y.std()
+    model = sid.identify(sid.Data(u, y + noise * rng.normal(size=len(y)))[:samples])
+    scores = sid.validate(model, sid.Data(u, y)[samples:])
+    return {
+        "right dimension": model.dimension == 1,
+        "error over noise": scores.rmse / noise,
+        "error below noise": bool(scores.rmse < noise),
+    }

@@ -3,7 +3,7 @@
 Usage: python run.py [--write] [--runs N] [TABLE ...]
 
 SYSID_DATA names the folder of public records, and SYSID_PEERS a Python that has the peers.
-Tables that need one of them are skipped without it. --write updates docs/measured/.
+Tables that need one of them are skipped without it. --write updates docs/benchmarks.md.
 """
 
 import argparse
@@ -88,6 +88,10 @@ def linear_plants():
         yield monte_carlo(f"closed loop, pole {pole}", 20, dynamic_plants.closed_loop, pole)
 
 
+def random_plants():
+    return [monte_carlo("random plants", 100, dynamic_plants.random_plant)]
+
+
 def random_cascades():
     return [monte_carlo("random plants", 100, cascades.recovery)]
 
@@ -98,7 +102,7 @@ def records():
 
 TABLES = {  # each with the environment variables that it needs
     **dict.fromkeys([accuracy, breadth, honesty, paper, uniformity], ()),
-    **dict.fromkeys([tanh_plant, linear_plants, random_cascades], ()),
+    **dict.fromkeys([tanh_plant, linear_plants, random_plants, random_cascades], ()),
     records: ("SYSID_DATA",),
     timings.gaussian_processes: ("SYSID_PEERS",),
     timings.polynomial_narx: ("SYSID_DATA", "SYSID_PEERS"),
@@ -138,4 +142,7 @@ if __name__ == "__main__":
         table = markdown(list(named[name]()))
         print(f"## {name}\n\n{table}", flush=True)
         if options.write:
-            (Path(__file__).parents[2] / "docs/measured" / f"{name}.md").write_text(table, "utf-8")
+            page = Path(__file__).parents[2] / "docs/benchmarks.md"
+            before, mark, rest = page.read_text("utf-8").partition(f"<!-- {name} -->\n")
+            after = rest[rest.index("<!-- end -->") :]
+            page.write_text(f"{before}{mark}\n{table}\n{after}", "utf-8")

@@ -62,7 +62,7 @@ def _with_or_without_integrator(search: Search, dimension: int | None) -> Outcom
     plain = replace(search).run(dimension)
     # Feedback hides an integrator's drift, so there a quicker pole still leaves it open.
     least = slow if search.space.feedback else 10 * slow
-    if not outputs or plain.baseline.predictor.time_constant() < least:
+    if not outputs or abs(1 - plain.baseline.predictor.poles()).min() > 1 / least:
         return plain
     exact = replace(search, space=replace(search.space, integrates=outputs), frames={}).run(
         dimension

@@ -302,14 +302,14 @@ class Predictor:
         with np.errstate(over="ignore", invalid="ignore"):
             return bool(abs(self._data_terms[0]).max() < 1e100)
 
-    def time_constant(self) -> float:
-        """Of the linear term's pole nearest to 1, in samples."""
+    def poles(self) -> Array:
+        """Of the linear term."""
         frame, outputs = self.frame, len(self.gain)
         linear = self.expansion.coefficients[1 : self.expansion.affine].T @ frame.whitening.matrix
         companion = np.eye(max(frame.depth, 1) * outputs, k=-outputs)
         places = ((frame.lag - 1) * outputs + frame.signal)[: frame.fed_back]
         companion[:outputs, places] = (linear + frame.carried)[:, : frame.fed_back]
-        return 1 / max(abs(1 - np.linalg.eigvals(np.nan_to_num(companion))).min(), 1e-12)
+        return np.linalg.eigvals(np.nan_to_num(companion))
 
     def growth(self) -> float:
         """How much further a small constant push has moved the run by its end than at its start.

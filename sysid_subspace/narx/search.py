@@ -103,7 +103,10 @@ class Search:
         total += UNEXCITED_LAG * sum(self.space.crowded(frame.lags))
         pieces = set(shape.units.groups[shape.units.shapes <= CORNER])
         total += PIECE * len(pieces)
-        strays = shape.dimension > 0 and predictor.excursion() > self.stray
+        if shape.dimension:
+            strays = predictor.excursion() > self.stray
+        else:
+            strays = not self.observes and abs(predictor.poles()).max() > 1 + 1e-7
         growth = (predictor if self.space.feedback else predictor.running_free()).growth()
         may_integrate = self.space.feedback or self.training.wanders
         return total + RUNAWAY * (strays or growth > (12 if may_integrate else 3))

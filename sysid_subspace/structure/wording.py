@@ -9,6 +9,8 @@ from .._arrays import Array
 
 Table = dict[str, list[int | float | str | None]]
 
+TERMS = 5  # on one line
+
 
 def verdict(dimension: int, regressors: int) -> str:
     if dimension == 0:
@@ -29,10 +31,12 @@ def equation(coefficients: Array, names: Sequence[str], scale: Array) -> str:
     """A sum such as ``0.7071 y(t-1) - 0.7071 y(t-2)``, without terms that add next to nothing."""
     sizes = abs(coefficients) * scale
     terms = [
-        f"{'-' if coefficients[i] < 0 else '+'} {abs(coefficients[i]):.5g} {names[i]}"
-        for i in np.flatnonzero(sizes > 1e-7 * sizes.max()).tolist()
+        f"{'-' if value < 0 else '+'} {abs(value):.5g} {'' if name[:1].isalpha() else '* '}{name}"
+        for value, name, size in zip(coefficients, names, sizes, strict=True)
+        if size > 1e-7 * sizes.max()
     ]
-    text = " ".join(terms) or "+ 0"
+    lines = [" ".join(terms[start : start + TERMS]) for start in range(0, len(terms), TERMS)]
+    text = "\n      ".join(lines) or "+ 0"
     return text[2:] if text[0] == "+" else "-" + text[2:]
 
 

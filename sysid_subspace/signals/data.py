@@ -23,7 +23,7 @@ class Data:
         Inputs and outputs. They are copied.
     dt : float or True
         The sampling time in seconds. True, as in python-control, counts in samples.
-    inputs, outputs : names, optional
+    inputs, outputs : str or list of str, optional
     """
 
     U: Array  #: the inputs, always (N, channels)

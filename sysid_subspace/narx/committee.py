@@ -13,7 +13,7 @@ import numpy as np
 
 from .._arrays import Array
 from ..dynamics.training import Training
-from ..regression.held_out import correlation_time
+from ..regression.held_out import correlation_time, rms
 from .predictor import Predictor
 from .search import Outcome
 
@@ -49,7 +49,10 @@ def steadied(outcome: Outcome, rng: np.random.Generator) -> Predictor:
     ]
     pupils = (pupil.predictor.on(lesson).refined(12) for pupil in [chosen, *alike[2::4][:4]])
     best = min(pupils, key=lambda pupil: pupil.cost).refined(10)
-    return best.on(training).refined(3, hold="model")
+    best = best.on(training).refined(3, hold="model")
+    # The consensus may cost some fit to the record, but not the fit itself.
+    faithful = best.bounded and (rms(best.errors) < 2 * rms(chosen.errors)).all()
+    return best if faithful else chosen.predictor
 
 
 def _fresh_inputs(training: Training, rng: np.random.Generator) -> Training:

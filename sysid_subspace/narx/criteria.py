@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._arrays import Array
 from ..dynamics.validation import residual_tests
 from ..regression.held_out import compare, correlation_time, rms
 from .predictor import FLOOR, Predictor
@@ -25,29 +26,23 @@ def best_search(search: Search, dimension: int | None) -> Outcome:
         return free
     if not feedback and error < 0.7:
         observer = chosen.observing(hold="")
-        settled = error < (0.3 if free.chosen.dimension else 0.1)
+        settled = error < (0.3 if free.chosen.dimension else 0.1) and not _is_noise(observer, 0.1)
         undisturbed = not compare(chosen.errors, observer.errors).useful
         if undisturbed or (settled and _free_run_gain(chosen, observer) > 0.05):
             return free
     observed = _with_or_without_integrator(replace(search, observes=True, floor=FLOOR), dimension)
     observer = observed.chosen.predictor
-    if (
-        observed.chosen.score == np.inf
-        or not compare(free.chosen.errors, observed.chosen.errors).useful
-    ):
+    if not compare(free.chosen.errors, observed.chosen.errors).useful:
         return free
-    if feedback and (error > 0.7 or _explains_all(observer)):
+    if feedback and (error > 0.7 or _is_white(observer, observer.errors, 0.1)):
         return observed
-    # Under heavy disturbances the best free run is not the plant's own, and wins a little unfairly.
-    margin = 0.06 if error > 0.3 and _explains_all(observer) else 0.03
-    if _free_run_gain(chosen, observer) > margin:
+    # A free run can learn to follow one draw of a disturbance, so a right model may lose by far.
+    right = _is_noise(observer, 0.01) and observed.chosen.dimension >= min(free.chosen.dimension, 1)
+    if _free_run_gain(chosen, observer) > (0.7 if right else 0.03):
         return free
     # In open loop, the linear model to beat is still the one that free-runs best.
-    return (
-        observed
-        if feedback or not observed.chosen.dimension
-        else replace(observed, linear=free.baseline)
-    )
+    same = feedback or not observed.chosen.dimension
+    return observed if same else replace(observed, linear=free.baseline)
 
 
 def _with_or_without_integrator(search: Search, dimension: int | None) -> Outcome:
@@ -75,11 +70,16 @@ def _free_run_gain(free: Predictor, observer: Predictor) -> float:
     return compare(observer.running_free().refined(3, hold="model").errors, free.errors).gain
 
 
-def _explains_all(observer: Predictor) -> bool:
-    """Whether its errors are nearly white, and nearly free of the past inputs."""
+def _is_noise(observer: Predictor, slack: float) -> bool:
+    """Whether its errors are white, and their sizes too: a model's own errors come in bursts."""
+    errors = observer.errors
+    return _is_white(observer, errors, slack) and _is_white(observer, abs(errors), slack)
+
+
+def _is_white(observer: Predictor, errors: Array, slack: float) -> bool:
+    """Whether errors are free of their past and of past signals, within bands widened by slack."""
     training = observer.frame.training
-    U = training.values[training.times, training.outputs :]
-    own, cross, band, cross_band = residual_tests(observer.errors.T, U)
-    return bool(
-        abs(own).max() < band + 0.1 and (abs(cross[len(own) + 1 :]) < cross_band + 0.1).all()
-    )
+    signals = training.values[training.times]
+    own, cross, band, cross_band = residual_tests(errors.T, signals)
+    past = abs(cross[len(own) + 1 :])
+    return bool(abs(own).max() < band + slack and (past < cross_band + slack).all())

@@ -82,10 +82,8 @@ def identify_wiener_hammerstein(
             forms = _forms(search, training, onset, orders, filters, generator)
             chosen = _chosen(forms) if orders is None and filters is None else forms["given"]
             blocks = chosen.blocks
-            if len(blocks.units) and blocks.training is not training:  # rare extremes shape f too
-                blocks = search.with_best_f(
-                    search.judged(blocks.on(training.excerpt(4 * SEARCH_SAMPLES)))
-                ).blocks
+            if len(blocks.units) and blocks.training is not training:
+                blocks = search.with_finer_f(blocks.on(training.excerpt(16 * SEARCH_SAMPLES)))
             blocks = blocks.on(training).refined(40, 1e-5)
             return (blocks, forms, chosen), _errors_by_sample(blocks)
 

@@ -140,6 +140,14 @@ class Search:
             candidates.append(self.judged(sharp, 0))
         return best_of(candidates)
 
+    def with_finer_f(self, blocks: Blocks) -> Blocks:
+        """On many more samples, whose rare extremes and finer detail may pay for a long spline."""
+        blocks = self.judged(blocks, 4).blocks
+        splines = (offers.spline(AXIS, blocks.hidden[None], knots) for knots in (12, 24))
+        return best_of(
+            self.judged(trial, 3) for trial in [blocks, *map(blocks.with_f, splines)]
+        ).blocks
+
     def with_orders(self, blocks: Blocks, orders: Orders) -> Candidate:
         """The best fit of the given orders near these blocks, wherever their first taps lie."""
         trials = []

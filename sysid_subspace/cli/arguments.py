@@ -54,7 +54,7 @@ def parser() -> argparse.ArgumentParser:
     def command(name: str, summary: str, example: str) -> argparse.ArgumentParser:
         epilog = f"example: sysid-subspace {name} {example}"
         return commands.add_parser(
-            name, help=summary, description=summary.capitalize() + ".", epilog=epilog
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", epilog=epilog
         )
 
     _results(
@@ -68,8 +68,7 @@ def parser() -> argparse.ArgumentParser:
         "identify a model y = A z + f(M z) from a record",
         "rig.csv -u volts -y angle --report rig.html",
     )
-    _record(narx, required=True)
-    add = narx.add_argument_group("structure (chosen from the data unless given)").add_argument
+    add = _estimating(narx).add_argument
     add("--y-lags", type=lags, metavar="LAGS", help="n for lags 1..n, or a list such as 1,2,5-7")
     add(
         "--u-lags",
@@ -78,16 +77,13 @@ def parser() -> argparse.ArgumentParser:
         help="n for lags 0..n, or a list; '3,' is lag 3 alone",
     )
     add("--dimension", type=int, metavar="Q", help="the number of nonlinear directions")
-    _testing(narx)
-    _results(narx)
 
     cascade = command(
         "wiener-hammerstein",
         "take a plant apart into filter, nonlinearity and filter",
         "circuit.mat -u in -y out",
     )
-    _record(cascade, required=True)
-    add = cascade.add_argument_group("structure (chosen from the data unless given)").add_argument
+    add = _estimating(cascade).add_argument
     add(
         "--orders",
         type=orders,
@@ -95,8 +91,6 @@ def parser() -> argparse.ArgumentParser:
         help="degrees of the input, then the output filter",
     )
     add("--delay", type=int, metavar="SAMPLES", help="from input to output")
-    _testing(cascade)
-    _results(cascade)
 
     simulate = command(
         "simulate",
@@ -130,6 +124,15 @@ def parser() -> argparse.ArgumentParser:
         help="where the figures go (default: %(default)s)",
     )
     return top
+
+
+def _estimating(command: argparse.ArgumentParser) -> Any:
+    """Add what both estimators take, and give the group for the structure of each."""
+    _record(command, required=True)
+    structure = command.add_argument_group("structure (chosen from the data unless given)")
+    _testing(command)
+    _results(command)
+    return structure
 
 
 def _record(command: argparse.ArgumentParser, required: bool) -> None:

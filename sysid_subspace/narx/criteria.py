@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from .._arrays import Array
 from ..dynamics.validation import residual_tests
 from ..regression.held_out import compare, correlation_time, rms

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._arrays import Array
 from ..dynamics.training import Training
-from .predictor import LagSets
+from .frame import LagSets
 
 Given = tuple[tuple[int, ...] | None, ...]  # each signal's lags, where the user fixed them
 

@@ -16,7 +16,8 @@ from ..signals.lags import lagged
 from ..structure import evidence
 from ..structure.evidence import AXIS, detrended, linear_fit
 from ..structure.starts import promising_directions
-from .predictor import Frame, Predictor
+from .frame import Frame
+from .predictor import Predictor
 
 ROWS = 4000  # for the static fits that start a predictor
 
@@ -31,7 +32,7 @@ def trajectory(predictor: Predictor, frame: Frame) -> Rows:
 
 def _like(predictor: Predictor, frame: Frame, expansion: Expansion) -> Predictor:
     """A predictor of this expansion, with as much of the other's gain and starts as fits."""
-    new = frame.predictor(expansion, 0.0 if predictor.observes else None)
+    new = Predictor.of(frame, expansion, 0.0 if predictor.observes else None)
     if depth := min(frame.depth, predictor.frame.depth):
         new.gain[:, :depth], new.starts[:, -depth:] = (
             predictor.gain[:, :depth],
@@ -69,10 +70,10 @@ def one_step_fits(frame: Frame, rng: np.random.Generator) -> Iterator[Expansion]
 
 def released(frame: Frame, expansion: Expansion) -> Predictor:
     """A free run of a one-step fit. Where that runs away, the measurements let go gradually."""
-    free = frame.predictor(expansion, None)
+    free = Predictor.of(frame, expansion, None)
     if (free.variances < 1).all():
         return free
-    held = frame.predictor(expansion, 1.0)
+    held = Predictor.of(frame, expansion, 1.0)
     for share in (0.3, 0.2, 0.1, 0.1):
         held = replace(held, gain=held.gain * share).refined(3, hold="gain")
     gradual = held.running_free()

@@ -10,81 +10,18 @@ from functools import cached_property
 
 import numpy as np
 
-from .._arrays import Array, spread
+from .._arrays import Array
 from ..dynamics.training import Training
 from ..regression.expansion import Design, Expansion
 from ..regression.held_out import correlation_time, linearised_folds
 from ..regression.least_squares import Evaluation, minimise, ridged, solve
 from ..regression.nonlinearity import CHUNK
 from ..regression.relevance import relevance
-from ..regression.varpro import Rows
-from ..regression.whitening import Whitening
-from ..signals.lags import columns, lagged
 from . import kernels
-
-LagSets = tuple[tuple[int, ...], ...]  # for each output, then each input
+from .frame import Frame
 
 FLOOR = 1e-7  # of an output's deviation: smaller errors count as none
 VAGUE = 1e-2  # the precision of a weight's prior before the evidence has been weighed
-FITTED_STARTS = 12  # stretches whose first state is fitted; any others start as measured
-
-
-class Frame:
-    """One choice of lags on one training set.
-
-    An output that ``integrates`` does so exactly: its latest lag is carried over, and only its
-    changes enter x.
-    """
-
-    def __init__(
-        self,
-        training: Training,
-        lags: LagSets,
-        integrates: tuple[int, ...] = (),
-        whitening: Whitening | None = None,
-    ):
-        self.training, self.lags, self.integrates = training, lags, integrates
-        self.signal, self.lag = columns(lags)
-        self.fed_back = int((self.signal < training.outputs).sum())  # the first columns of z
-        self.depth = int(self.lag[: self.fed_back].max(initial=0))
-        self.carried = np.zeros((training.outputs, len(self.lag)))
-        changes = np.eye(len(self.lag))
-        for output in integrates:
-            own = self.signal == output
-            self.carried[output, own.argmax()] = 1
-            changes[own] -= self.carried[output]
-        if whitening is None:
-            Z = self.measured_rows(training.times)
-            whitening = Whitening.of(Z @ changes.T if integrates else Z)
-            matrix = whitening.matrix @ changes
-            whitening = replace(
-                whitening, mean=Z.mean(axis=0), scale=Z.std(axis=0) + 1e-12, matrix=matrix
-            )
-        self.whitening = whitening
-        # A start differs from the measured outputs by their noise at most. The prior is
-        # stiffened because the errors of a slow run count each of its samples many times over.
-        self.start_precision = training.slowness / training.roughness**2
-        longest = np.argsort([first - last for first, last in training.spans], kind="stable")
-        self.started = {int(span): i for i, span in enumerate(longest[:FITTED_STARTS])}
-
-    def measured_rows(self, times: Array) -> Array:
-        return lagged(self.training.values, times, self.signal, self.lag)
-
-    def rows(self, Z: Array, Y: Array) -> Rows:
-        return Rows(self.whitening(Z), Y.T - self.carried @ Z.T, np.full(Y.shape[1], 1e-20))
-
-    def one_step_rows(self, most: int) -> Rows:
-        times = self.training.times[spread(len(self.training.times), most)]
-        return self.rows(self.measured_rows(times), self.training.measured[times])
-
-    def predictor(self, expansion: Expansion, gain: float | None) -> "Predictor":
-        """A predictor that starts as measured. ``gain`` is None for a free run."""
-        outputs = self.training.outputs
-        gains = np.zeros((outputs, 0 if gain is None else self.depth))
-        gains[:, :1] = gain or 0
-        starts = np.zeros((len(self.started), self.depth, outputs))
-        precision = np.full(expansion.weights.shape, VAGUE)
-        return Predictor(self, expansion, gains, starts, precision, gain is not None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +34,16 @@ class Predictor:
     starts: Array  # (stretches, depth, outputs): shifts of the measured outputs before each
     precision: Array  # (K, outputs): of the prior on each weight
     observes: bool  # whether it has a gain wherever there are lagged outputs
+
+    @classmethod
+    def of(cls, frame: Frame, expansion: Expansion, gain: float | None) -> "Predictor":
+        """A predictor that starts as measured. ``gain`` is None for a free run."""
+        outputs = frame.training.outputs
+        gains = np.zeros((outputs, 0 if gain is None else frame.depth))
+        gains[:, :1] = gain or 0
+        starts = np.zeros((len(frame.started), frame.depth, outputs))
+        precision = np.full(expansion.weights.shape, VAGUE)
+        return cls(frame, expansion, gains, starts, precision, gain is not None)
 
     @cached_property
     def run(self) -> tuple[Array, Array, Array]:
@@ -150,11 +97,11 @@ class Predictor:
     def on(self, training: Training) -> "Predictor":
         """The same model on other samples, starting as measured."""
         frame = Frame(training, self.frame.lags, self.frame.integrates, self.frame.whitening)
-        return replace(self, frame=frame, starts=frame.predictor(self.expansion, None).starts)
+        return replace(self, frame=frame, starts=Predictor.of(frame, self.expansion, None).starts)
 
     def observing(self, hold: str) -> "Predictor":
         """This free run turned into an observer, by fitting its gain."""
-        gains = (self.frame.predictor(self.expansion, gain).gain for gain in (0.0, 1.0))
+        gains = (Predictor.of(self.frame, self.expansion, gain).gain for gain in (0.0, 1.0))
         observers = (replace(self, gain=gain, observes=True) for gain in gains)
         return min(observers, key=lambda observer: observer.cost).refined(20, hold)
 

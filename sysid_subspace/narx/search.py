@@ -13,6 +13,7 @@ from ..regression.expansion import Expansion
 from ..regression.held_out import (
     CLEAR_GAIN,
     Comparison,
+    best_of,
     compare,
     correlation_time,
     rms,
@@ -21,8 +22,9 @@ from ..regression.held_out import (
 )
 from ..regression.units import CORNER
 from . import moves
+from .frame import Frame, LagSets
 from .lag_space import LagSpace, changed
-from .predictor import Frame, LagSets, Predictor
+from .predictor import Predictor
 
 MOST_DIRECTIONS = 4
 SAMPLES_PER_PARAMETER = 4
@@ -49,10 +51,6 @@ class Candidate:
     @property
     def dimension(self) -> int:
         return self.predictor.expansion.dimension
-
-
-def best_of(candidates: Iterable[Candidate]) -> Candidate:
-    return min(candidates, key=lambda candidate: candidate.score)
 
 
 @dataclass(eq=False)
@@ -120,7 +118,9 @@ class Search:
         fits += islice(more, max(dimension + 1 - len(fits), 0))
         expansion = fits[dimension]
         return (
-            frame.predictor(expansion, 1.0) if self.observes else moves.released(frame, expansion)
+            Predictor.of(frame, expansion, 1.0)
+            if self.observes
+            else moves.released(frame, expansion)
         )
 
     def linear_models(self) -> list[Candidate]:

@@ -1,6 +1,8 @@
 """The comparison of two models on samples that neither was fitted to, and robust statistics."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -87,6 +89,18 @@ def score(errors: Array, freedom: float, floor: Array | float) -> float:
     price = np.log(errors.size) / errors.size / 4 + PRICE / len(errors)
     total = np.log(np.maximum(rms(errors), floor)).mean() + freedom * price
     return np.inf if np.isnan(total) else float(total)
+
+
+class _HasScore(Protocol):
+    @property
+    def score(self) -> float: ...
+
+
+Scored = TypeVar("Scored", bound=_HasScore)
+
+
+def best_of(candidates: Iterable[Scored]) -> Scored:
+    return min(candidates, key=lambda candidate: candidate.score)
 
 
 def rms(residuals: Array) -> Array:

@@ -65,6 +65,13 @@ class Blocks:
         """At the fitted samples."""
         return self.fitted(self.training.values[:, 0] - self.offset - self._response)
 
+    @property
+    def errors_by_sample(self) -> Array:
+        """In the shape of the measured outputs, and zero where none is fitted."""
+        errors = np.zeros(self.training.measured.shape)
+        errors[self.training.times, 0] = self.errors
+        return errors
+
     @cached_property
     def variance(self) -> float:
         stable = max(self.front.radius, self.back.radius) < 1

@@ -5,32 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Seed, as_count, spread
+from .._arrays import Array, Seed, as_count
 from .._runtime import progress, single_threaded
 from ..dynamics import probing
 from ..dynamics.cleaning import cleanly_fitted
-from ..dynamics.rest import Coverage
 from ..dynamics.training import Training
-from ..regression.held_out import compare, rms
-from ..regression.nonlinearity import Nonlinearity
+from ..regression.held_out import best_of, compare, rms
 from ..regression.units import curve
-from ..regression.varpro import Rows
-from ..regression.whitening import Whitening
 from ..signals.data import Data, Records, as_records
-from ..structure import evidence
 from ..structure.evidence import AXIS
 from ..structure.wording import Table
 from . import starts
 from .banded import Filters
 from .blocks import Blocks
-from .model import WienerHammerstein, cascade, form_of
-from .rational import Filter, history
-from .search import FINEST, MOST_POLES, MOST_TAPS, Candidate, Orders, Search, best_of, refiltered
+from .finishing import finished, is_adequate
+from .model import WienerHammerstein, form_of
+from .rational import Filter
+from .search import FINEST, MOST_POLES, MOST_TAPS, Candidate, Orders, Search, refiltered
 
 SEARCH_SAMPLES = 6000
 MAX_SAMPLES = 2_000_000
 LEAST_SAMPLES = 30
-NEGLIGIBLE = 0.005  # of the output's deviation: a smaller residual is no argument against the form
 
 
 @single_threaded
@@ -85,7 +80,7 @@ def identify_wiener_hammerstein(
             if len(blocks.units) and blocks.training is not training:
                 blocks = search.with_finer_f(blocks.on(training.excerpt(16 * SEARCH_SAMPLES)))
             blocks = blocks.on(training).refined(40, 1e-5)
-            return (blocks, forms, chosen), _errors_by_sample(blocks)
+            return (blocks, forms, chosen), blocks.errors_by_sample
 
         blocks, forms, chosen = cleanly_fitted(training, fitted, notes)
         if blocks.variance == np.inf:
@@ -96,7 +91,7 @@ def identify_wiener_hammerstein(
         baseline = None
         if len(blocks.units):
             linear = forms["linear"].blocks.on(blocks.training).refined(20, 1e-5)
-            baseline = _finished(
+            baseline = finished(
                 linear,
                 record,
                 _table({"linear": forms["linear"]}, forms["linear"], training),
@@ -106,7 +101,7 @@ def identify_wiener_hammerstein(
             )
         if blocks.variance > 0.8:
             notes.append("The model explains next to nothing: the input may not drive the output.")
-        return _finished(blocks, record, trials, notes, _is_adequate(blocks, generator), baseline)
+        return finished(blocks, record, trials, notes, is_adequate(blocks, generator), baseline)
 
 
 def _check(records: list[Data], orders: Any, delay: int | None, filters: Filters | None) -> None:
@@ -205,12 +200,6 @@ def _chosen(forms: dict[str, Candidate]) -> Candidate:
     return best if compare(forms["linear"].errors, best.errors, FINEST).useful else forms["linear"]
 
 
-def _errors_by_sample(blocks: Blocks) -> Array:
-    errors = np.zeros(blocks.training.measured.shape)
-    errors[blocks.training.times, 0] = blocks.errors
-    return errors
-
-
 def _table(forms: dict[str, Candidate], chosen: Candidate, training: Training) -> Table:
     errors = (
         np.array([rms(candidate.errors)[0] for candidate in forms.values()]) * training.scale[0]
@@ -222,72 +211,3 @@ def _table(forms: dict[str, Candidate], chosen: Candidate, training: Training) -
         ],
         "verdict": ["chosen" if candidate is chosen else None for candidate in forms.values()],
     }
-
-
-def _is_adequate(blocks: Blocks, rng: np.random.Generator) -> bool:
-    """Whether the residual is free of nonlinear dependence on the inputs and on past outputs."""
-    if blocks.variance < NEGLIGIBLE**2 or len(blocks.errors) < 100:
-        return True
-    errors, (y, _) = _errors_by_sample(blocks)[:, 0], blocks.training.values.T
-    times = blocks.training.times[spread(len(blocks.errors), 4000)]
-    Z = np.vstack([history(blocks.source, 8), history(y - errors, 4), history(errors, 5)[1:]])[
-        :, times
-    ].T
-    whitening = Whitening.of(Z)
-    rows, _ = evidence.detrended(Rows(whitening(Z), errors[None, times], np.full(1, FINEST**2)))
-    found, _ = evidence.Search(whitening.directions(np.eye(Z.shape[1])), rng, most=1).run(rows)
-    return not (found.expansion.dimension and compare(rows.Y, found.residuals(rows)).useful)
-
-
-def _finished(
-    blocks: Blocks,
-    record: Data,
-    trials: Table,
-    notes: list[str],
-    adequate: bool,
-    baseline: WienerHammerstein | None,
-) -> WienerHammerstein:
-    """The model in the user's units, by the convention for gain, offset and delay."""
-    training = blocks.training
-    (y_mean, u_mean), (y_scale, u_scale) = training.mean, training.scale
-    gains = []
-    for block in (blocks.front, blocks.back):
-        response = block.impulse_response(5000)
-        gains.append(np.linalg.norm(response) * np.sign(response[abs(response).argmax()]))
-    front, back = blocks.front.scaled(1 / gains[0]), blocks.back.scaled(1 / gains[1])
-    stretch, size = gains[0] / u_scale, gains[1] * y_scale
-    u_start = u_mean + u_scale * training.values[0, 1] * training.starts_at_rest
-    shift = -stretch * u_start * front.b.sum() / front.a.sum()
-    level = size * (blocks.weights[0] * shift + blocks.from_start(blocks.bent)[0] - blocks.bent[0])
-    offset = float(y_mean + y_scale * blocks.offset)
-    if abs(steady := back.b.sum() / back.a.sum()) > 1e-3:
-        level, offset = level + offset / steady, 0.0
-    f = Nonlinearity(
-        blocks.units.over(np.array([[stretch]]), np.array([shift])),
-        size * blocks.weights[1:, None],
-        np.array([[size * blocks.weights[0] * stretch]]),
-        np.array([level]),
-    )
-    system = cascade(front, f, Filter(np.pad(back.b, (blocks.delay, 0)), back.a), offset)
-    U = training.values[:, 1:] * u_scale + u_mean
-    settled = system.run(np.zeros(len(system.states)), np.full((5000, 1), u_start)).end
-    visited = system.run(settled, U[:5000], states=True).X
-    rho = (blocks.hidden[:, None] - shift) / stretch
-    Y = training.values[:, :1] * y_scale + y_mean
-    return WienerHammerstein(
-        inputs=record.inputs,
-        outputs=record.outputs,
-        dt=record.dt,
-        noise=np.array([np.sqrt(blocks.variance) * y_scale]),
-        coverage=Coverage.of(np.hstack([visited, U[:5000]]), Y, rho, len(training.times)),
-        notes=tuple(notes),
-        front=front,
-        back=back,
-        delay=int(blocks.delay),
-        nonlinearity=f,
-        offset=offset,
-        adequate=adequate,
-        trials=trials,
-        rho_sample=rho[spread(len(rho), 300), 0],
-        linear=baseline,
-    )

@@ -9,7 +9,7 @@ import numpy as np
 from .._arrays import Array
 from ..dynamics.training import Training
 from ..regression import units as offers
-from ..regression.held_out import score
+from ..regression.held_out import best_of, score
 from ..regression.least_squares import ridged, solve
 from ..regression.units import Units
 from ..structure.evidence import AXIS
@@ -29,10 +29,6 @@ class Candidate:
     blocks: Blocks
     errors: Array  # held out, (1, n)
     score: float
-
-
-def best_of(candidates: Iterable[Candidate]) -> Candidate:
-    return min(candidates, key=lambda candidate: candidate.score)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,8 @@ import pytest
 
 import sysid_subspace as sid
 from sysid_subspace.dynamics.training import Training
-from sysid_subspace.narx.predictor import Frame
+from sysid_subspace.narx.frame import Frame
+from sysid_subspace.narx.predictor import Predictor
 from sysid_subspace.regression import units
 from sysid_subspace.regression.expansion import Expansion
 from sysid_subspace.regression.whitening import unit_rows
@@ -22,7 +23,7 @@ def test_sensitivities_agree_with_finite_differences(gain, integrates):
     shape = Expansion(
         unit_rows(rng.normal(size=(1, p))), offered, 0.1 * rng.normal(size=(p + 2, 2))
     )
-    predictor = frame.predictor(shape, gain)
+    predictor = Predictor.of(frame, shape, gain)
     size = len(predictor.normal_equations()[1])
     exact = np.zeros((2130, 2, size))
     for part, where, J in predictor.jacobians():

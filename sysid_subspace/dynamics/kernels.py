@@ -17,24 +17,41 @@ def _inlined(function: Any) -> Any:
 
 
 @_inlined
-def add_units(table: Array, rho: Array, out: Array, first: int) -> None:
-    """Add the weighted units at ``rho`` to ``out[first:]``. ``table`` is ``Nonlinearity.table``."""
-    q = len(rho)
-    for k in range(len(table)):
-        t = -table[k, 1]
-        for j in range(q):
-            t += table[k, 3 + j] * rho[j]
-        shape = table[k, 0]
-        if shape == CORNER:
-            value = _corner(t, table[k, 2])
-        elif shape == STEP:
-            value = _step(t, table[k, 2])
-        else:
-            value = t * t
-            for _ in range(int(shape) - 2):
-                value *= t
-        for o in range(len(out) - first):
-            out[first + o] += table[k, 3 + q + o] * value
+def workspace(table: Array) -> tuple[Array, int, int]:
+    """For :func:`add_units`: room for the units' values, and where the steps and corners end."""
+    steps = corners = 0
+    for shape in table[0]:
+        steps += shape == STEP
+        corners += shape <= CORNER
+    return np.empty(table.shape[1]), steps, corners
+
+
+@_inlined
+def add_units(table: Array, work: Any, rho: Array, out: Array, first: int) -> None:
+    """Add the weighted units at ``rho`` to ``out[first:]``. ``table`` is ``Nonlinearity.table``.
+
+    Each pass is a plain loop over the units, which the compiler turns into vector instructions.
+    """
+    t, steps, corners = work
+    for k in range(len(t)):
+        t[k] = -table[1, k]
+    for j in range(len(rho)):
+        value = rho[j]
+        for k in range(len(t)):
+            t[k] += table[3 + j, k] * value
+    for k in range(steps):
+        t[k] = _step(t[k], table[2, k])
+    for i in range(np.uint64(steps), np.uint64(corners)):  # unsigned: no check for wrapping
+        t[i] = _corner(t[i], table[2, i])
+    for k in range(corners, len(t)):
+        value = t[k]
+        for _ in range(int(table[0, k]) - 1):
+            t[k] *= value
+    for o in range(len(out) - first):
+        total = 0.0
+        for k in range(len(t)):
+            total += table[3 + len(rho) + o, k] * t[k]
+        out[first + o] += total
 
 
 @_inlined
@@ -66,7 +83,8 @@ def run(
     Where ``measured`` has a value, ``gain`` times the output error corrects the next state.
     """
     n, inputs, q = len(x), U.shape[1], Rho.shape[1]
-    v = np.ones(n + inputs + 1 + table.shape[1] - 3 - q)  # x, u, 1, the units' sums
+    v = np.ones(n + inputs + 1 + len(table) - 3 - q)  # x, u, 1, the units' sums
+    work = workspace(table)
     rho, after = np.empty(q), np.empty(n + Y.shape[1])
     for i in range(n):
         v[i] = x[i]
@@ -79,7 +97,7 @@ def run(
         for i in range(n + inputs + 1, len(v)):
             v[i] = 0.0
         _multiply(ends, index, entries, 0, v, rho)
-        add_units(table, rho, v, n + inputs + 1)
+        add_units(table, work, rho, v, n + inputs + 1)
         _multiply(ends, index, entries, q, v, after)
         for j in range(q):
             Rho[t, j] = rho[j]

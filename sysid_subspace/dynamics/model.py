@@ -116,7 +116,8 @@ class Model(ABC):
             run = self._run_from(U, self._history(y0, len(U)), self._start_gain)
         self._require_bounded(run)
         rho = run.rho[min(self.memory, len(U) - 1) :]  # before that it rests on guessed history
-        if not self.coverage.covers(np.array([rho.min(axis=0), rho.max(axis=0)])).all():
+        extremes = np.array([[pick(column) for column in rho.T] for pick in (np.min, np.max)])
+        if not self.coverage.covers(extremes).all():
             first = len(U) - len(rho) + self.coverage.covers(rho).argmin()
             message = f"rho leaves the training range at sample {first}; f is extrapolated there"
             warnings.warn(message, stacklevel=2)
@@ -317,7 +318,7 @@ class Model(ABC):
 
             return error @ error / 2, linearise
 
-        return guess + minimise(np.zeros(len(basis)), evaluate, np.add, 20, 0.01)[0] @ basis
+        return guess + minimise(np.zeros(len(basis)), evaluate, np.add, 10, 0.1)[0] @ basis
 
     def _require_bounded(self, run: Run) -> Run:
         if (sample := self.coverage.diverged(run)) is not None:

@@ -141,7 +141,7 @@ class Training:
             len(self.values) > most
             and correlation_time(self.values[:, : self.outputs].T) > size / 30
         ):
-            most = size = 2 * most
+            most = size = 3 * most
         if len(self.values) <= 1.25 * most:
             return self
         pieces = [

@@ -38,7 +38,7 @@ def finished(
     lags = dict(zip(record.outputs + record.inputs, map(list, frame.lags), strict=True))
     observer = predictor
     if not predictor.observes and frame.depth:  # the noise model, for starts and residual tests
-        free = predictor.on(training.excerpt(12_000)).refined(2, hold="model")
+        free = predictor.on(training.excerpt(8000)).refined(2, hold="model")
         fitted = free.observing(hold="model")
         if fitted.bounded and compare(free.errors, fitted.errors, 1e-5).useful:
             observer = fitted

@@ -22,7 +22,7 @@ from .model import NARX
 from .predictor import Predictor
 from .search import Candidate, Outcome, Search
 
-SEARCH_SAMPLES = 12_000  # enough to see a gain of 2%; the final fit uses every sample
+SEARCH_SAMPLES = 8000  # enough to see a gain of 2%; the final fit uses every sample
 MAX_SAMPLES = 5_000_000
 MAX_SIGNALS = 20
 LEAST_SAMPLES = 20

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._arrays import Array
 from .._runtime import compiled
-from ..dynamics.kernels import add_units
+from ..dynamics.kernels import add_units, workspace
 
 
 @compiled
@@ -28,6 +28,7 @@ def predict(
     """
     outputs, p = measured.shape[1], len(lag)
     y, rho = np.empty(outputs), np.empty(len(affine) - outputs)
+    work = workspace(table)
     for t in range(first, last):
         for j in range(p):
             Z[t, j] = track[t - lag[j], signal[j]]
@@ -39,7 +40,7 @@ def predict(
                 y[i] = total
             else:
                 rho[i - outputs] = total
-        add_units(table, rho, y, 0)
+        add_units(table, work, rho, y, 0)
         for o in range(outputs):
             error = 0.0 if np.isnan(measured[t, o]) else measured[t, o] - y[o]
             errors[t, o], track[t, o] = error, y[o]

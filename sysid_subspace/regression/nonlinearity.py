@@ -72,10 +72,11 @@ class Nonlinearity(Function):
 
     @property
     def table(self) -> Array:
-        """For compiled loops, a row for each unit: shape, centre, width, direction, weights."""
+        """For compiled loops: rows of shapes, centres, widths, directions and weights, with a
+        column for each unit, in order of shape."""
         units = self.units
-        columns = units.shapes, units.centres, units.widths, units.directions, self.weights
-        return np.ascontiguousarray(np.column_stack(columns))
+        rows = units.shapes, units.centres, units.widths, units.directions.T, self.weights.T
+        return np.ascontiguousarray(np.vstack(rows)[:, np.argsort(units.shapes, kind="stable")])
 
     def __repr__(self) -> str:
         return self.units.describe()

@@ -19,7 +19,8 @@ STEP, CORNER = 0, 1  # any larger shape is that power of t
 
 
 def step(t: Any, width: Any) -> Any:
-    return np.tanh(t / width)
+    """tanh(t / width), written with exp, which is several times quicker in a compiled loop."""
+    return 1 - 2 / (np.exp(np.minimum(np.maximum(2 * t / width, -50), 50)) + 1)
 
 
 def corner(t: Any, width: Any) -> Any:

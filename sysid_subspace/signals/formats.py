@@ -1,13 +1,12 @@
 """Each file format as a table. Importing this loads pandas."""
 
 import csv
-import io
 import re
 import warnings
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ from .._arrays import MAX_SAMPLES
 from .sheets import HEAD_ROWS, Layout, decimal_mark, kinds, texts
 from .tables import Column, Table
 
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SEPARATORS = "\t", ";", "|", ",", " "
 MAX_COLUMNS = 2000
 # Before 3.1, pandas reads the last digit of a float exactly only when asked to.
@@ -26,13 +26,17 @@ EXACT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 def delimited(path: Path) -> Table:
     from charset_normalizer import from_bytes
 
-    decoded = from_bytes(
-        path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-    ).best()
-    if decoded is None or "\0" in str(decoded)[:10_000]:
+    with path.open("rb") as file:
+        head = from_bytes(file.read(2**20), cp_isolation=ENCODINGS, threshold=1).best()
+    if head is None or "\0" in str(head):
         raise ValueError("it is not text; other formats need their suffix (.xlsx, .mat, .npz)")
-    text = re.sub(r"\r\n?", "\n", str(decoded))
-    lines = [line.rstrip("\n") for line in islice(io.StringIO(text[:5_000_000]), HEAD_ROWS)]
+    encoding = "utf_8_sig" if head.encoding == "utf_8" else head.encoding
+    with path.open(encoding=encoding, errors="replace") as text:
+        return _table_in(text)
+
+
+def _table_in(text: TextIO) -> Table:
+    lines = [line.rstrip("\n") for line in islice(text, HEAD_ROWS)]
 
     def share_of_values(separator: str) -> float:
         found = [kinds(row) for row in _split(lines[-60:], separator) if any(row)]
@@ -58,21 +62,25 @@ def delimited(path: Path) -> Table:
             f"it has {width:,} columns; the limit is {MAX_COLUMNS:,}, with samples in rows"
         )
     decimal = decimal_mark([row for row in rows[layout.start :] if any(row)])
-    text = text.split("\n", layout.start)[-1]
-    body = pd.read_csv(
-        io.BytesIO((re.sub(r"(?m)^#(?!N/A).*", "", text) if "\n#" in text else text).encode()),
-        sep=r"\s+" if separator == " " else separator,
-        decimal=decimal,
-        names=range(width + 1),
-        index_col=False,
-        nrows=MAX_SAMPLES + 1,
-        skip_blank_lines=False,  # so that the index counts the file's rows
-        skipinitialspace=True,
-        keep_default_na=False,
-        na_values=[""],
-        low_memory=False,
-        **EXACT,
-    )
+    text.seek(0)
+    for _ in range(layout.start):
+        text.readline()
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        body = pd.read_csv(  # cells of mixed types are settled by Column.numbers
+            text,
+            sep=r"\s+" if separator == " " else separator,
+            decimal=decimal,
+            names=range(width + 1),
+            index_col=False,
+            nrows=MAX_SAMPLES + 1,
+            skip_blank_lines=False,  # so that the index counts the file's rows
+            skipinitialspace=True,
+            keep_default_na=False,
+            na_values=[""],
+            **EXACT,
+        )
+    if len(body) > MAX_SAMPLES:
+        raise ValueError(f"it passes the limit of {MAX_SAMPLES:,} rows")
     body.index += layout.start + 1
     table = layout.table(body, decimal)
     filled = np.sum([column.cells.notna() for column in table.columns], axis=0)

@@ -113,6 +113,14 @@ def test_a_written_nan_is_a_gap_but_a_blank_row_is_not(tmp_path):
     np.testing.assert_array_equal(data.y, [2.5, np.nan, np.nan, 5.5])
 
 
+def test_a_flaw_deep_in_a_long_file_is_found_and_a_nan_there_is_a_gap(tmp_path):
+    rows = [["u", "y"], *[[0.5, 1.5]] * 300_000]
+    data = sid.read(write(tmp_path / "a.csv", [*rows, [2.5, "NaN"], [1.5, 3.5]], ";", ","), 0, 1)
+    np.testing.assert_array_equal(data.y[[0, -3, -2, -1]], [1.5, 1.5, np.nan, 3.5])
+    with pytest.raises(ValueError, match="row 300002"):
+        sid.read(write(tmp_path / "a.csv", [*rows, [2.5, "oops"], [1.5, 3.5]]), 0, 1)
+
+
 def edited(row, column, cell):
     rows = [list(line) for line in LAYOUTS["clean"]]
     rows[row - 1][column] = cell

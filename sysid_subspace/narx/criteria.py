@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from .._arrays import Array
 from ..dynamics.validation import residual_tests
-from ..regression.held_out import compare, correlation_time, rms
+from ..regression.held_out import best_of, compare, correlation_time, rms
 from .predictor import FLOOR, Predictor
 from .search import Outcome, Search
 
@@ -40,7 +40,7 @@ def best_search(search: Search, dimension: int | None) -> Outcome:
         return free
     # In open loop, the linear model to beat is still the one that free-runs best.
     same = feedback or not observed.chosen.dimension
-    return observed if same else replace(observed, linear=free.baseline)
+    return observed if same else replace(observed, linear=free.linear or free.baseline)
 
 
 def _with_or_without_integrator(search: Search, dimension: int | None) -> Outcome:
@@ -60,7 +60,9 @@ def _with_or_without_integrator(search: Search, dimension: int | None) -> Outcom
     exact = replace(search, space=replace(search.space, integrates=outputs), frames={}).run(
         dimension
     )
-    return exact if exact.chosen.score < plain.chosen.score + 0.05 else plain
+    better = exact if exact.chosen.score < plain.chosen.score + 0.05 else plain
+    linear = best_of([plain.baseline, exact.baseline])
+    return replace(better, linear=linear) if better.chosen.dimension else better
 
 
 def _free_run_gain(free: Predictor, observer: Predictor) -> float:

@@ -200,7 +200,7 @@ def direction_error(rows: Rows, current: Fit) -> tuple[Array, Array]:
             jacobian = design.by_shape(shape.weights[:, o]) - explained[o].T @ design.features
             leverage = (jacobian * (inverse @ jacobian)).sum(axis=0) / variance
             leverage += (design.features * solve(solution.matrices[o], design.features)).sum(0)
-            scaled = residuals[o, start : start + size] / (1 - leverage.clip(0, 0.8))
+            scaled = residuals[o, start : start + size] / np.sqrt(1 - leverage.clip(0, 0.9))
             influence += jacobian * scaled / variance
         covariance += long_run_covariance(inverse[: shape.W.size] @ influence, window)
     return inverse[: shape.W.size] @ downhill, covariance

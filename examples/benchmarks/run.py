@@ -40,9 +40,7 @@ def accuracy():
     for correlated in (False, True):
         for rows, p in ((300, 6), (1000, 10), (1000, 20), (10_000, 20)):
             case = f"{rows:,} × {p}, {'correlated' if correlated else 'white'}"
-            row = monte_carlo(
-                case, 200 if rows < 5000 else 100, static_maps.accuracy, rows, p, correlated
-            )
+            row = monte_carlo(case, 300, static_maps.accuracy, rows, p, correlated)
             yield row | {"ratio": row["angle"] / row["oracle's angle"]}
 
 

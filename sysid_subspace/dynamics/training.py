@@ -119,17 +119,22 @@ class Training:
         changes = np.count_nonzero(np.diff(self.values[:, self.outputs :], axis=0), axis=0)
         return bool(changes.max() <= 2)
 
+    @property
+    def longest(self) -> range:
+        """The fitted samples of the longest stretch."""
+        return max((range(*span) for span in self.spans), key=len)
+
     @cached_property
     def slowness(self) -> float:
         """The outputs' correlation time in the longest stretch, without their trends."""
-        first, last = max(self.spans, key=lambda span: span[1] - span[0])
-        Y, t = self.values[first:last, : self.outputs], np.linspace(-1, 1, last - first)
+        span = self.longest
+        Y, t = self.values[span.start : span.stop, : self.outputs], np.linspace(-1, 1, len(span))
         return correlation_time(Y.T - np.outer(t @ Y / (t @ t), t))
 
     @property
     def wanders(self) -> bool:
         """Whether some output is slow on the scale of the record."""
-        return self.slowness > max(last - first for first, last in self.spans) / 50
+        return self.slowness > len(self.longest) / 50
 
     def excerpt(self, most: int) -> "Training":
         """About ``most`` samples, in a few pieces that are spread out and reach the extremes.

@@ -46,7 +46,7 @@ def best_search(search: Search, dimension: int | None) -> Outcome:
 def _with_or_without_integrator(search: Search, dimension: int | None) -> Outcome:
     """Where outputs are as slow as the record is long, try an exact integrator as well."""
     training = search.training
-    slow = max(max(last - first for first, last in training.spans) / 30, 20)
+    slow = max(len(training.longest) / 30, 20)
     outputs = tuple(
         o
         for o, y in enumerate(training.values.T[: training.outputs])

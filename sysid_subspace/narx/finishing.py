@@ -16,6 +16,7 @@ from ..structure.decomposition import in_user_units
 from ..structure.wording import Table
 from .model import NARX, state_columns
 from .predictor import Predictor
+from .search import SEARCH_SAMPLES
 
 
 def on_all_samples(predictor: Predictor, training: Training) -> Predictor:
@@ -38,7 +39,7 @@ def finished(
     lags = dict(zip(record.outputs + record.inputs, map(list, frame.lags), strict=True))
     observer = predictor
     if not predictor.observes and frame.depth:  # the noise model, for starts and residual tests
-        free = predictor.on(training.excerpt(8000)).refined(2, hold="model")
+        free = predictor.on(training.excerpt(SEARCH_SAMPLES)).refined(2, hold="model")
         fitted = free.observing(hold="model")
         if fitted.bounded and compare(free.errors, fitted.errors, 1e-5).useful:
             observer = fitted

@@ -20,9 +20,8 @@ from .finishing import finished, on_all_samples
 from .lag_space import MOST_REGRESSORS, Given, LagSpace
 from .model import NARX
 from .predictor import Predictor
-from .search import Candidate, Outcome, Search
+from .search import SEARCH_SAMPLES, Candidate, Outcome, Search
 
-SEARCH_SAMPLES = 8000  # enough to see a gain of 2%; the final fit uses every sample
 MAX_SAMPLES = 5_000_000
 MAX_SIGNALS = 20
 LEAST_SAMPLES = 20
@@ -98,7 +97,7 @@ def identify(
             baseline = finished(
                 on_all_samples(linear.predictor, training), record, _linear_table(linear), [], None
             )
-    notes = _remarks(outcome, baseline, dimension) + notes
+    notes = _remarks(outcome, baseline) + notes
     return finished(predictor, record, _table(outcome, dimension is not None), notes, baseline)
 
 
@@ -143,7 +142,7 @@ def _table(outcome: Outcome, given: bool) -> Table:
     return as_table(rows)
 
 
-def _remarks(outcome: Outcome, baseline: NARX | None, dimension: int | None) -> list[str]:
+def _remarks(outcome: Outcome, baseline: NARX | None) -> list[str]:
     remarks, search = [], outcome.search
     if baseline is not None and outcome.baseline is not outcome.best[0]:
         bent = min(outcome.best, key=lambda candidate: candidate.score)

@@ -9,12 +9,12 @@ from .._arrays import Array, spread
 from ..regression import units as offers
 from ..regression.expansion import Expansion
 from ..regression.least_squares import ridged, solve
-from ..regression.units import Units
+from ..regression.units import AXIS, Units
 from ..regression.varpro import Rows, enriched, fit, pruned, sharpest_feature
 from ..regression.whitening import unit_rows
 from ..signals.lags import lagged
 from ..structure import evidence
-from ..structure.evidence import AXIS, detrended, linear_fit
+from ..structure.evidence import detrended, linear_fit
 from ..structure.starts import promising_directions
 from .frame import Frame
 from .predictor import Predictor

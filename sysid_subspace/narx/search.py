@@ -26,6 +26,7 @@ from .frame import Frame, LagSets
 from .lag_space import LagSpace, changed
 from .predictor import Predictor
 
+SEARCH_SAMPLES = 8000  # enough to see a gain of 2%; the final fit uses every sample
 MOST_DIRECTIONS = 4
 SAMPLES_PER_PARAMETER = 4
 PIECE = 0.01  # in log RMSE, for each spline, step or corner: polynomials read and extend better

@@ -16,6 +16,7 @@ import numpy as np
 from .._arrays import Array, spread
 
 STEP, CORNER = 0, 1  # any larger shape is that power of t
+AXIS = np.ones(1)  # the direction of units over a single variable
 
 
 def step(t: Any, width: Any) -> Any:

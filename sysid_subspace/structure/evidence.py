@@ -9,7 +9,7 @@ from .._arrays import Array, spread
 from .._runtime import progress
 from ..regression.expansion import Expansion
 from ..regression.held_out import FOLDS, compare, correlation_time, rms, robust_deviation
-from ..regression.units import curve
+from ..regression.units import AXIS, curve
 from ..regression.varpro import WORTHWHILE, Fit, Rows, enriched, fit, pruned
 from .starts import promising_directions
 
@@ -17,7 +17,6 @@ MAX_DIMENSION = 12
 FIRST_ROWS = 2000  # the search starts on this many rows, and goes on with eight times more
 GROSS = 8  # robust deviations
 FINEST = 1e-4  # of the linear fit's error: finer detail is not modelled, even without noise
-AXIS = np.ones(1)
 
 
 def linear_fit(rows: Rows) -> Fit:

@@ -16,7 +16,7 @@ from .evidence import Search, without_outliers
 from .hessian import LEVEL, Belief, linear_directions, processes
 from .methods import fit_along
 from .problem import Problem
-from .subspaces import complement, orthonormal, subspace_angle
+from .subspaces import complement, orthonormal, readable_basis, subspace_angle
 from .uniformity import bend_test
 from .wording import plural
 
@@ -117,7 +117,7 @@ def pointwise(
     names = problem.names
     if decomposition is None:
         regional = _regional(problem, generator)
-        M = problem.decomposition(regional, np.ones(len(problem.Z), bool), "evidence", {}).M
+        M = readable_basis(regional.expansion.W @ problem.whitening.matrix, problem.whitening.scale)
     elif decomposition.M.shape[1] != p:
         raise ValueError(f"the decomposition has {decomposition.M.shape[1]} regressors; Z has {p}")
     else:

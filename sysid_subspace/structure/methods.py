@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike
 
 from .._arrays import Array, Seed, as_count
 from .._runtime import single_threaded
-from ..regression.units import curve
+from ..regression.units import AXIS, curve
 from ..regression.varpro import Fit, fit, pruned
 from ..signals.lags import Regressors
 from .decomposition import Decomposition
-from .evidence import AXIS, MAX_DIMENSION, Search, linear_fit, without_outliers
+from .evidence import MAX_DIMENSION, Search, linear_fit, without_outliers
+from .hessian import check_affordable, hessian_subspace
 from .problem import Problem
 from .wording import as_table
 
@@ -46,15 +47,11 @@ def decompose(
     if method not in METHODS:
         raise ValueError(f"method must be one of {METHODS}, not {method!r}")
     if method != "evidence":
-        from .hessian import check_affordable
-
         check_affordable(np.shape(Z.Z if isinstance(Z, Regressors) else Z))
     problem = Problem.of(Z, Y, names)
     p = len(problem.names)
     check_dimension(dimension, p)
     if method != "evidence":
-        from .hessian import hessian_subspace
-
         M, trials = hessian_subspace(problem, dimension, iterate=method == "hessian")
         return problem.decomposition(*fit_along(problem, M), method, as_table(trials))
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from .._arrays import Array
 from .._runtime import single_threaded
 from ..signals.lags import check_size
-from ..structure.subspaces import as_basis, complement, orthonormal, subspace_angle
+from ..structure.subspaces import as_basis, complement, subspace_angle
 
 FITS = 5.0  # degrees
 
@@ -77,6 +77,4 @@ def _filters(basis: Array, coefficients: Array, taps: Array) -> Filters:
     coefficients /= np.linalg.norm(coefficients)
     row = np.pad(coefficients, (0, basis.shape[1] - len(coefficients)))
     banded = np.array([np.roll(row, tap) for tap in taps])
-    return Filters(
-        coefficients, tuple(taps.tolist()), banded, subspace_angle(orthonormal(banded), basis)
-    )
+    return Filters(coefficients, tuple(taps.tolist()), banded, subspace_angle(banded, basis))

@@ -11,9 +11,8 @@ from ..dynamics import probing
 from ..dynamics.cleaning import cleanly_fitted
 from ..dynamics.training import Training
 from ..regression.held_out import best_of, compare, rms
-from ..regression.units import curve
+from ..regression.units import AXIS, curve
 from ..signals.data import Data, Records, as_records
-from ..structure.evidence import AXIS
 from ..structure.wording import Table
 from . import starts
 from .banded import Filters

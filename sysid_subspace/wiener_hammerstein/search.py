@@ -11,8 +11,7 @@ from ..dynamics.training import Training
 from ..regression import units as offers
 from ..regression.held_out import best_of, score
 from ..regression.least_squares import ridged, solve
-from ..regression.units import Units
-from ..structure.evidence import AXIS
+from ..regression.units import AXIS, Units
 from .blocks import Blocks
 from .rational import Filter, shifted
 

@@ -10,8 +10,8 @@ from .._arrays import Array, spread
 from ..dynamics.training import Training
 from ..regression import units as offers
 from ..regression.least_squares import ridged, solve
+from ..regression.units import AXIS
 from ..regression.whitening import Whitening, unit_rows
-from ..structure.evidence import AXIS
 from ..structure.methods import decompose
 from ..structure.starts import promising_directions
 from .banded import Filters, filters_from_subspace

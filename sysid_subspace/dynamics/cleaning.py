@@ -23,17 +23,17 @@ def cleanly_fitted(
     ``fit`` gives its result, and its errors in the shape of the measured outputs.
     """
     ramp = np.linspace(-0.5, 0.5, len(training.values))[:, None]
-    rise = total_rise = drift(training)
+    rise, total_rise = drift(training), np.zeros(training.outputs)
     drifts, wrong, outliers = rise != 0, np.zeros(training.measured.shape, dtype=bool), 0
     for _ in range(3):
         training = training.corrected(ramp * rise, wrong) if rise.any() or wrong.any() else training
         outliers += int(wrong.sum())
+        total_rise += rise
         result, errors = fit(training)
         errors = np.nan_to_num(errors).clip(-1e6, 1e6)
         wrong, rise = _spikes(errors), drifts * (errors * ramp).sum(axis=0) / (ramp**2).sum()
         if (errors[wrong] ** 2).sum() + ((ramp * rise) ** 2).sum() <= SWAYS * (errors**2).sum():
             break
-        total_rise = total_rise + rise
     if outliers:
         notes.append(f"Set aside {plural(outliers, 'output sample')} as gross outliers.")
     if drifts.any():

@@ -89,7 +89,10 @@ def identify(
         training = predictor.frame.training
         if committee.is_unsteady(outcome):
             predictor = committee.steadied(outcome, np.random.default_rng(rng))
-            notes.append("The record holds few independent samples, so near rivals steady the fit.")
+            if predictor is not outcome.chosen.predictor:
+                notes.append(
+                    "The record holds few independent samples, so near rivals steady the fit."
+                )
         if not predictor.bounded:
             raise ValueError("no stable model was found: try other lags, or fewer directions")
         baseline, linear = None, outcome.linear or outcome.baseline

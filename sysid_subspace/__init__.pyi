@@ -1,8 +1,8 @@
 from . import plants as plants
 from .dynamics.measured_states import state_model as state_model
 from .dynamics.validation import validate as validate
+from .identification import identify as identify
 from .loading import load as load
-from .narx.identification import identify as identify
 from .regression import gp as gp
 from .report import write_report as write_report
 from .signals import excitation as excitation

@@ -52,16 +52,12 @@ def labels(dt: float, **groups: Sequence[str]) -> dict[str, Any]:
 
 
 def nonlinear_system(system: System, with_rho: bool, **names: Any) -> ExactSystem:
-    from .kernels import run
-
-    n, packed, none = len(system.states), system.packed, np.empty((0, 0))
-    outputs, q = len(system.linear) - n, len(system.selection)
+    n = len(system.states)
 
     def advance(x: Any, u: Any) -> tuple[Array, Array, Array]:
         x, U = np.array(x, float).reshape(n), np.array(u, float).reshape(1, len(names["inputs"]))
-        y, rho = np.empty((1, outputs)), np.empty((1, q))
-        run(*packed, none, x, U, none, y, rho, none)
-        return x, y[0], rho[0]
+        run = system.run(x, U)
+        return run.end, run.Y[0], run.rho[0]
 
     def output(t: float, x: Any, u: Any, params: Any) -> Array:
         _, y, rho = advance(x, u)

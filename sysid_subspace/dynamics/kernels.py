@@ -1,132 +1,276 @@
-"""The compiled sample-by-sample loops behind :class:`System`. Importing this loads numba."""
+"""The compiled loops over a :class:`FlowGraph`. Importing this loads numba.
 
+numba's cache watches only the file that defines a loop, so all compiled code stands here.
+Each loop takes the graph as ``FlowGraph.packed`` gives it: the rows of its matrix in compressed
+form (``ends``, ``index``, ``entries``), f's ``table``, and the ``edges`` between kinds of signal.
+"""
+
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import numba
 import numpy as np
 
 from .._arrays import Array
-from .._runtime import compiled
-from ..regression import units
-from ..regression.units import CORNER, STEP
 
-_step, _corner = compiled(units.step, inline=True), compiled(units.corner, inline=True)
+STEP, CORNER = 0, 1  # the shapes of regression.units
+SHAPE, CENTRE, WIDTH, DIRECTIONS = range(4)  # the rows of f's table; the weights come last
+FORGOTTEN = 1e-30  # a smaller sensitivity is set to zero before it decays into slow subnormals
 
 
-def _inlined(function: Any) -> Any:
-    return compiled(function, inline=True)
+def _compiled(function: Callable[..., Any], inline: str = "never") -> Callable[..., Any]:
+    """Compile on first call, caching on disk wherever a folder is writable."""
+    options: dict[str, Any] = {
+        "error_model": "numpy",
+        "fastmath": {"contract", "reassoc", "arcp"},  # keeps NaN and infinity meaningful
+        "inline": inline,
+        "nogil": True,
+    }
+    try:
+        return numba.njit(function, cache=True, **options)
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        return numba.njit(function, **options)
+
+
+_inlined = partial(_compiled, inline="always")
 
 
 @_inlined
-def workspace(table: Array) -> tuple[Array, int, int]:
-    """For :func:`add_units`: room for the units' values, and where the steps and corners end."""
-    steps = corners = 0
-    for shape in table[0]:
-        steps += shape == STEP
-        corners += shape <= CORNER
-    return np.empty(table.shape[1]), steps, corners
+def _row(ends: Array, index: Array, entries: Array, row: int, signals: Array) -> float:
+    total = 0.0
+    for k in range(ends[row], ends[row + 1]):
+        total += entries[k] * signals[index[k]]
+    return total
 
 
 @_inlined
-def add_units(table: Array, work: Any, rho: Array, out: Array, first: int) -> None:
-    """Add the weighted units at ``rho`` to ``out[first:]``. ``table`` is ``Nonlinearity.table``.
+def _advance(
+    ends: Array,
+    index: Array,
+    entries: Array,
+    table: Array,
+    edges: Any,
+    U: Array,
+    measured: Array,
+    t: int,
+    s: Array,
+    ahead: Array,
+    basis: Array,
+) -> None:
+    """Fill the signals s of sample t from its state.
 
-    Each pass is a plain loop over the units, which the compiler turns into vector instructions.
+    ``ahead`` gets the next state and the predictions, in the places of x and e. ``basis`` gets
+    the basis functions' arguments and values.
     """
-    t, steps, corners = work
-    for k in range(len(t)):
-        t[k] = -table[1, k]
-    for j in range(len(rho)):
-        value = rho[j]
-        for k in range(len(t)):
-            t[k] += table[3 + j, k] * value
-    for k in range(steps):
-        t[k] = _step(t[k], table[2, k])
-    for i in range(np.uint64(steps), np.uint64(corners)):  # unsigned: no check for wrapping
-        t[i] = _corner(t[i], table[2, i])
-    for k in range(corners, len(t)):
-        value = t[k]
-        for _ in range(int(table[0, k]) - 1):
-            t[k] *= value
-    for o in range(len(out) - first):
-        total = 0.0
-        for k in range(len(t)):
-            total += table[3 + len(rho) + o, k] * t[k]
-        out[first + o] += total
+    u, one, rho, w, y, e, size = edges
+    for i in range(one - u):
+        s[u + i] = U[t, i]
+    for i in range(rho, w):
+        s[i] = _row(ends, index, entries, i, s)
+    count = table.shape[1]
+    for k in range(count):
+        basis[0, k] = -table[CENTRE, k]
+    for j in range(w - rho):
+        value = s[rho + j]
+        for k in range(count):
+            basis[0, k] += table[DIRECTIONS + j, k] * value
+    for k in range(count):
+        basis[1, k] = np.sqrt(basis[0, k] * basis[0, k] + table[WIDTH, k] * table[WIDTH, k])
+    for k in range(count):
+        if table[SHAPE, k] == STEP:
+            argument = min(max(2 * basis[0, k] / table[WIDTH, k], -50.0), 50.0)
+            basis[1, k] = 1 - 2 / (np.exp(argument) + 1)  # tanh, but several times quicker
+        elif table[SHAPE, k] != CORNER:
+            power = basis[0, k]
+            for _ in range(int(table[SHAPE, k]) - 1):
+                power *= basis[0, k]
+            basis[1, k] = power
+    for i in range(w, y):
+        total = _row(ends, index, entries, i, s)
+        for k in range(count):
+            total += table[DIRECTIONS + i - rho, k] * basis[1, k]
+        s[i] = total
+    for i in range(y, e):
+        s[i] = _row(ends, index, entries, i, s)
+    for i in range(e, size):
+        ahead[i] = _row(ends, index, entries, i, s)
+        known = t < len(measured) and not np.isnan(measured[t, i - e])
+        s[i] = measured[t, i - e] - ahead[i] if known else 0.0
+    for i in range(u):
+        ahead[i] = _row(ends, index, entries, i, s)
 
 
-@_inlined
-def _multiply(ends: Array, index: Array, entries: Array, row: int, v: Array, out: Array) -> None:
-    """Rows of a sparse matrix times v, starting at ``row``."""
-    for i in range(len(out)):
-        total = 0.0
-        for k in range(ends[row + i], ends[row + i + 1]):
-            total += entries[k] * v[index[k]]
-        out[i] = total
-
-
-@compiled
+@_compiled
 def run(
     ends: Array,
     index: Array,
     entries: Array,
     table: Array,
-    gain: Array,
-    x: Array,
+    edges: Any,
     U: Array,
     measured: Array,
-    Y: Array,
-    Rho: Array,
+    spans: Array,
     X: Array,
+    wanted: Array,
+    recorded: Array,
 ) -> None:
-    """Advance x through U, filling Y and Rho, and as much of the states X as is given.
-
-    Where ``measured`` has a value, ``gain`` times the output error corrects the next state.
-    """
-    n, inputs, q = len(x), U.shape[1], Rho.shape[1]
-    v = np.ones(n + inputs + 1 + len(table) - 3 - q)  # x, u, 1, the units' sums
-    work = workspace(table)
-    rho, after = np.empty(q), np.empty(n + Y.shape[1])
-    for i in range(n):
-        v[i] = x[i]
-    for t in range(len(U)):
-        if t < len(X):
-            for i in range(n):
-                X[t, i] = v[i]
-        for i in range(inputs):
-            v[n + i] = U[t, i]
-        for i in range(n + inputs + 1, len(v)):
-            v[i] = 0.0
-        _multiply(ends, index, entries, 0, v, rho)
-        add_units(table, work, rho, v, n + inputs + 1)
-        _multiply(ends, index, entries, q, v, after)
-        for j in range(q):
-            Rho[t, j] = rho[j]
-        for i in range(n):
-            v[i] = after[i]
-        for o in range(Y.shape[1]):
-            Y[t, o] = after[n + o]
-            if t < len(measured) and not np.isnan(measured[t, o]):
-                for i in range(n):
-                    v[i] += gain[i, o] * (measured[t, o] - after[n + o])
-    for i in range(n):
-        x[i] = v[i]
+    """Advance each state X[i] through the samples spans[i], recording the ``wanted`` signals."""
+    states, one, size = edges[0], edges[1], edges[-1]
+    s, ahead, basis = np.zeros(size), np.zeros(size), np.zeros((2, table.shape[1]))
+    s[one] = 1.0
+    for span in range(len(spans)):
+        for i in range(states):
+            s[i] = X[span, i]
+        for t in range(spans[span, 0], spans[span, 1]):
+            _advance(ends, index, entries, table, edges, U, measured, t, s, ahead, basis)
+            for i in range(len(wanted)):
+                recorded[t, i] = s[wanted[i]] if wanted[i] >= 0 else ahead[wanted[i]]
+            for i in range(states):
+                s[i] = ahead[i]
+        for i in range(states):
+            X[span, i] = s[i]
 
 
-@compiled
-def run_ahead(
+@_compiled
+def sensitivities(
     ends: Array,
     index: Array,
     entries: Array,
     table: Array,
-    X: Array,
+    edges: Any,
     U: Array,
-    Y: Array,
-    Rho: Array,
-    last: Array,
+    measured: Array,
+    restarts: Array,
+    X: Array,
+    free_entries: Array,
+    free_units: Array,
+    scale: Array,
+    s: Array,
+    ds: Array,
+    J: Array,
 ) -> None:
-    """From each state X[t], run freely through ``len(Y)`` inputs and keep the last output."""
-    none = np.empty((0, 0))
-    for t in range(len(X)):
-        run(ends, index, entries, table, none, X[t], U[t : t + len(Y)], none, Y, Rho, none)
-        for o in range(Y.shape[1]):
-            last[t, o] = Y[-1, o]
+    """Fill J, (samples, outputs, parameters), with ``scale`` times the predictions' derivatives.
+
+    The parameters are the ``free_entries`` (row, column) of the matrix, in the order in which
+    rows are computed, the ``free_units`` (row, unit) of the table, with widths as logarithms, and
+    last the initial state. That is X[restarts[t]] wherever restarts[t] is not negative. The
+    signals s and their derivatives ds, which has a second set of rows for the next state, carry
+    over from one call to the next.
+    """
+    u, one, rho, w, y, e, size = edges
+    count, width, first_state = table.shape[1], ds.shape[1], J.shape[2] - u
+    ahead, basis, slopes = np.zeros(size), np.zeros((2, count)), np.zeros(count)
+    s[one] = 1.0
+
+    # Inputs have no derivatives. In their place, w depends on rho through f's gradient.
+    stops = np.zeros(size + 1, np.uint32)
+    terms = np.zeros(len(index) + (y - w) * (w - rho) + 3 * size, np.uint32)
+    factors, used = np.zeros(len(terms)), 0
+    for i in range(size):
+        for j in range(rho, w if w <= i < y else rho):
+            terms[used], used = j, used + 1
+        for k in range(ends[i], ends[i + 1]):
+            if not u <= index[k] < rho:
+                terms[used], factors[used], used = index[k], entries[k], used + 1
+        while used % 4:  # four terms at a time halve the traffic to memory
+            terms[used], used = one, used + 1
+        stops[i + 1] = used
+
+    for t in range(len(J)):
+        if restarts[t] >= 0:
+            for i in range(u):
+                s[i] = X[restarts[t], i]
+                for p in range(width):
+                    ds[i, p] = 0.0
+                ds[i, first_state + i] = 1.0
+        _advance(ends, index, entries, table, edges, U, measured, t, s, ahead, basis)
+        for k in range(count):
+            argument, value = basis[0, k], basis[1, k]
+            if table[SHAPE, k] == CORNER:
+                slopes[k] = argument / value
+            elif table[SHAPE, k] == STEP:
+                slopes[k] = (1 - value * value) / table[WIDTH, k]
+            else:
+                slopes[k] = table[SHAPE, k] * value / argument if argument else 0.0
+        for i in range(w, y):
+            for j in range(w - rho):
+                total = 0.0
+                for k in range(count):
+                    total += table[DIRECTIONS + i - rho, k] * slopes[k] * table[DIRECTIONS + j, k]
+                factors[stops[i] + j] = total
+
+        free = 0
+        for place in range(rho, size + u):  # the next state's rows come after all others
+            i = place if place < size else place - size
+            for p in range(width):
+                ds[place, p] = 0.0
+            for k in range(stops[i] // 4, stops[i + 1] // 4):
+                a, b = factors[4 * k], factors[4 * k + 1]
+                c, d = factors[4 * k + 2], factors[4 * k + 3]
+                ia, ib, ic, id = terms[4 * k], terms[4 * k + 1], terms[4 * k + 2], terms[4 * k + 3]
+                row = ds[place]
+                for p in range(width):
+                    row[p] += a * ds[ia, p] + b * ds[ib, p] + c * ds[ic, p] + d * ds[id, p]
+            while free < len(free_entries) and free_entries[free, 0] == i:
+                ds[place, free] += s[free_entries[free, 1]]
+                free += 1
+            for p in range(len(free_units) if w <= i < y else 0):
+                kind, k = free_units[p, 0], free_units[p, 1]
+                weight = table[DIRECTIONS + i - rho, k]
+                if kind == CENTRE:
+                    change = -weight * slopes[k]
+                elif kind == WIDTH:  # a unit is homogeneous in its argument and its width
+                    change = weight * (table[SHAPE, k] * basis[1, k] - basis[0, k] * slopes[k])
+                elif kind < DIRECTIONS + w - rho:
+                    change = weight * slopes[k] * s[rho + kind - DIRECTIONS]
+                else:
+                    change = basis[1, k] if kind == DIRECTIONS + i - rho else 0.0
+                ds[i, len(free_entries) + p] += change
+            if i >= e:
+                weight = scale[t, i - e]
+                for p in range(J.shape[2]):
+                    J[t, i - e, p] = weight * ds[i, p]
+                sign = -1.0 if t < len(measured) and not np.isnan(measured[t, i - e]) else 0.0
+                for p in range(width):
+                    ds[i, p] *= sign
+        for i in range(u):
+            s[i] = ahead[i]
+            for p in range(width):
+                ds[i, p] = ds[size + i, p] if abs(ds[size + i, p]) > FORGOTTEN else 0.0
+
+
+@_compiled
+def adjoint(
+    ends: Array,
+    index: Array,
+    entries: Array,
+    edges: Any,
+    gradients: Array,
+    known: Array,
+    restarts: Array,
+    L: Array,
+) -> None:
+    """Carry a cost's derivatives backwards through a run.
+
+    L, (samples, signals), comes with the derivatives by the predictions in the place of e. It
+    leaves with those by a push on each row of the matrix. ``gradients`` are f's along the run.
+    """
+    u, _, rho, w, y, e, size = edges
+    later = np.zeros(size)
+    for t in range(len(L) - 1, -1, -1):
+        last = t + 1 == len(L) or restarts[t + 1] >= 0
+        for i in range(u):
+            L[t, i] = 0.0 if last else later[i]
+        for i in range(size):
+            later[i] = 0.0
+        for place in range(size + u - 1, rho - 1, -1):
+            i = place if place < size else place - size
+            if i >= e:
+                L[t, i] -= later[i] * known[t, i - e]
+            elif i >= rho:
+                L[t, i] = later[i]
+            for k in range(ends[i], ends[i + 1]):
+                later[index[k]] += entries[k] * L[t, i]
+            for j in range(w - rho if w <= i < y else 0):
+                later[rho + j] += gradients[t, i - w, j] * L[t, i]

@@ -4,32 +4,30 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import block_diag
 
 from .._arrays import Array, as_columns, as_count, as_numbers, squeeze
 from .._runtime import PathLike
-from ..regression.least_squares import Evaluation, minimise
 from ..signals.data import Data, Records, as_records, stretches
+from .covariance import Covariance
+from .flow import UNMEASURED, FlowGraph
+from .initial_state import Start, fitted_state
+from .noise import NoiseModel
 from .rest import Coverage, Equilibrium, equilibria
-from .system import Run, System
+from .system import Run, System, run_of
 
 START_WINDOW = 1000  # samples: later ones say no more about the first state
+DT_ROUNDING = 0.01  # sampling times that differ by a smaller share are the same
 MAX_PREDICTION_STEPS = 2_000_000_000
 
 
 class Divergence(ValueError):
     """A free run left all bounds."""
-
-
-class Start(NamedTuple):
-    """A first guess at the state at sample ``time``, and each entry's uncertainty (0: known)."""
-
-    time: int
-    state: Array
-    deviation: Array
 
 
 class Section(NamedTuple):
@@ -50,7 +48,13 @@ class Model(ABC):
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     dt: bool | float  #: True where the record counted in samples
-    noise: Array  #: (outputs,): the rms of the prediction errors on the training record
+    noise: Array  #: (outputs,): the rms of the one-step prediction errors on the training record
+    noise_model: NoiseModel
+    criterion: str  #: the error that was minimised: "free run" or "prediction"
+    #: (outputs,): the RMSE to expect of a free run on a fresh record; None in a file of format 1
+    expected_error: Array | None
+    covariance: Covariance | None  #: of the parameters; None in a file of format 1
+    stopped: str  #: why the optimiser ended, such as "converged" or "iteration limit"
     coverage: Coverage
     notes: tuple[str, ...]
 
@@ -84,23 +88,26 @@ class Model(ABC):
     def sections(self, data: Records) -> list[Section]:
         """This family's parts of the report."""
 
+    def _remarks(self) -> list[str]:
+        """How the model was fitted, and what to expect of it."""
+        clock = "counted in samples" if self.dt is True else f"dt = {self.dt:.6g} s"
+        error = "prediction error" if self.criterion == "prediction" else "free-run error"
+        lines = [
+            f"Fitted to {self.coverage.samples:,} samples ({clock}) by {error}, "
+            f"with {self.noise_model!r}."
+        ]
+        if self.expected_error is not None:
+            pairs = zip(self.expected_error, self.outputs, strict=True)
+            sizes = ", ".join(f"{size:.3g} in {name}" for size, name in pairs)
+            lines.append(f"On a fresh record, expect a free-run RMSE of about {sizes}.")
+        return lines
+
     @abstractmethod
     def _start(self, U: Array, Y: Array) -> Start: ...
 
-    @property
-    def _noise_gain(self) -> Array:
-        """(states, outputs): how an output error corrects the state, given the noise."""
-        return np.zeros((len(self.system.states), len(self.outputs)))
-
-    @property
-    def _start_gain(self) -> Array:
-        """The gain while a history starts a run. With none, it only fixes the first state."""
-        return 0 * self._noise_gain
-
-    @property
-    def _history_gain(self) -> Array:
-        """The gain that puts measured outputs in place of the model's own."""
-        return self._noise_gain
+    @cached_property
+    def _predictor(self) -> FlowGraph:
+        return self.noise_model.predictor(self.system)
 
     def simulate(self, u: ArrayLike, y0: ArrayLike | None = None) -> Array:
         """A free run as long as ``u``.
@@ -110,18 +117,24 @@ class Model(ABC):
         equilibrium with ``u[0]``, or at the training record's start where there is none.
         """
         U = as_columns(u, "u", len(self.inputs))
-        if y0 is None:
-            run = self.system.run(self._resting_state(U[0]), U)
-        else:
-            run = self._run_from(U, self._history(y0, len(U)), self._start_gain)
+        Y, caution = self.simulation(U, None if y0 is None else self._history(y0, len(U)))
+        if caution:
+            warnings.warn(caution, stacklevel=2)
+        return squeeze(Y)
+
+    def simulation(self, U: Array, Y: Array | None) -> tuple[Array, str | None]:
+        """:meth:`simulate` on checked arrays, with what that would warn of.
+
+        :meta private:
+        """
+        run = self.system.run(self._resting_state(U[0]), U) if Y is None else self._free_run(U, Y)
         self._require_bounded(run)
         rho = run.rho[min(self.memory, len(U) - 1) :]  # before that it rests on guessed history
         extremes = np.array([[pick(column) for column in rho.T] for pick in (np.min, np.max)])
-        if not self.coverage.covers(extremes).all():
-            first = len(U) - len(rho) + self.coverage.covers(rho).argmin()
-            message = f"rho leaves the training range at sample {first}; f is extrapolated there"
-            warnings.warn(message, stacklevel=2)
-        return squeeze(run.Y)
+        if self.coverage.covers(extremes).all():
+            return run.Y, None
+        first = len(U) - len(rho) + self.coverage.covers(rho).argmin()
+        return run.Y, f"rho leaves the training range at sample {first}; f is extrapolated there"
 
     def predict(self, data: Records, steps: int = 1) -> Any:
         """Each output y(t) as predicted from the measurements up to t − ``steps``.
@@ -132,30 +145,19 @@ class Model(ABC):
         as_count(steps, "steps", 1)
 
         def predicted(U: Array, Y: Array) -> Array:
-            if not self._history_gain.any():
-                return self._require_bounded(
-                    self._run_from(U, Y[: self.memory], self._start_gain)
-                ).Y
-            first = self.memory
-            if (len(U) - first - steps) * steps > MAX_PREDICTION_STEPS:
+            first, last = self.memory, len(U) - steps
+            if (last - first) * steps > MAX_PREDICTION_STEPS and self._learns_from_errors:
                 raise ValueError(f"{steps:,} steps from each of {len(U):,} samples pass the limit")
-            run = self._run_from(U[: first + steps], Y[:first], self._start_gain)
-            if len(U) > first + steps:
-                start = self._start(U, Y).state
-                X = self.system.run(start, U[first:], Y[first:], self._history_gain, True).X
-                later = self.system.run_ahead(X[1 : len(X) + 1 - steps], U[first + 1 :], steps)
-                run = run._replace(Y=np.vstack([run.Y, later]))
+            run = self._free_run(U[: first + steps], Y[:first])
+            if last > first:
+                run = run._replace(Y=np.vstack([run.Y, self._ahead(U, Y, steps)]))
             return self._require_bounded(run).Y
 
         return self._along(data, predicted, len(self.outputs))
 
     def rho(self, data: Records) -> Any:
         """The scheduling variables at each sample of a record, or of each in a list."""
-
-        def scheduled(U: Array, Y: Array) -> Array:
-            return self._run_from(U, Y, self._history_gain, fit=False).rho
-
-        return self._along(data, scheduled, len(self.rho_names))
+        return self._along(data, self._scheduled, len(self.rho_names))
 
     def state(self, data: Records) -> Array:
         """The state of :meth:`to_control` just after the last sample of a measured history."""
@@ -164,13 +166,15 @@ class Model(ABC):
         if not spans or spans[-1].stop < len(record):
             raise ValueError("the history ends in a gap, so its last state is unknown")
         U, Y = record.U[spans[-1]], self._history(record.Y[spans[-1]])
-        # Over a long history a free run would forget the disturbances that came last.
-        gain = self._noise_gain if len(U) > START_WINDOW else self._start_gain
-        return self._require_bounded(self._run_from(U, Y, gain)).end
+        if len(U) <= START_WINDOW:
+            run = self._free_run(U, Y)
+        else:  # a free run would not know of the disturbances that came last
+            run = self._observed(U, Y)
+        return self._require_bounded(run).end[: len(self.system.states)]
 
     def innovations(self, U: Array, Y: Array) -> Array:
         """What neither the inputs nor the earlier outputs predict, along one unbroken stretch."""
-        return Y - self._run_from(U, Y, self._noise_gain).Y
+        return Y - self._observed(U, Y).Y
 
     def equilibrium(self, u: ArrayLike | None = None, y: ArrayLike | None = None) -> Equilibrium:
         """The point of rest at a constant input ``u``, or at the output ``y``."""
@@ -214,13 +218,23 @@ class Model(ABC):
         at = _point(self.equilibrium(u, y).rho if rho is None else rho, "rho", len(self.rho_names))
         return linear_system(self.system, at, **self._labels([]))
 
-    def to_control(self, rho_outputs: bool = False) -> Any:
-        """A ``control.NonlinearIOSystem`` with named signals, and rho as more outputs if asked."""
+    def to_control(self, rho_outputs: bool = False, dt: float | None = None) -> Any:
+        """A ``control.NonlinearIOSystem`` with named signals, and rho as more outputs if asked.
+
+        ``dt`` rounds the sampling time, by 1% at most, so that the model of a record with a jittery
+        clock connects to a controller. It may be anything where the record counted in samples.
+        """
         from .export import nonlinear_system
 
-        return nonlinear_system(
-            self.system, rho_outputs, **self._labels(self.rho_names * rho_outputs)
-        )
+        labels = self._labels(self.rho_names if rho_outputs else [])
+        if dt is not None:
+            if not 0 < dt < np.inf or (self.dt is not True and abs(dt / self.dt - 1) > DT_ROUNDING):
+                raise ValueError(
+                    f"dt = {dt!r} is no rounding of the model's {self.dt:.6g} s: it must lie "
+                    "within 1%. For another rate, identify from data.resample(dt)"
+                )
+            labels["dt"] = float(dt)
+        return nonlinear_system(self.system, rho_outputs, **labels)
 
     def save(self, path: PathLike) -> None:
         """Write one versioned JSON file, which :func:`load` reads back exactly."""
@@ -234,7 +248,7 @@ class Model(ABC):
         first = records[0]
         if (len(first.inputs), len(first.outputs)) != (len(self.inputs), len(self.outputs)):
             raise ValueError(f"the model maps {self.inputs} to {self.outputs}, unlike: {first!r}")
-        if self.dt is not True and first.dt is not True and abs(first.dt / self.dt - 1) > 0.01:
+        if self.dt is not True and first.dt is not True and abs(first.dt / self.dt - 1) > DT_ROUNDING:
             raise ValueError(f"the model's dt is {self.dt:g} s, but the record's is {first.dt:g} s")
         u, y = (
             [given.index(name) for name in own] if set(given) == set(own) else slice(None)
@@ -281,44 +295,74 @@ class Model(ABC):
         ]
         return found[int(np.argmin(distances))].state if found else start
 
-    def _run_from(self, U: Array, Y: Array, gain: Array, fit: bool = True) -> Run:
-        """Run through U from the first state that best explains the outputs Y."""
-        first, state, deviation = self._start(U, Y)
-        if fit or not gain.any():
-            window = slice(first, min(len(Y), first + START_WINDOW))
-            state = self._fitted_state(state, deviation, U[window], Y[window], gain)
-        run = self.system.run(state, U[first:], Y[first:], gain)
+    @property
+    def _learns_from_errors(self) -> bool:
+        return bool(self.noise_model.gain.any() or self.noise_model.states)
+
+    @property
+    def _free_run_error(self) -> Array:
+        return self.noise if self.expected_error is None else self.expected_error
+
+    def _first_state(self, U: Array, Y: Array, observing: bool) -> Start:
+        """The start that best explains the outputs Y, by the predictor's errors or a free run's."""
+        start, graph, deviation = self._start(U, Y), self.system.graph, self._free_run_error
+        if observing:
+            more, graph, deviation = self.noise_model.states, self._predictor, self.noise
+            sizes = np.repeat(self._free_run_error, more // len(self.outputs))
+            others = np.pad(start.others, ((0, 0), (0, more)))
+            root = block_diag(start.root, np.diag(sizes))
+            start = Start(start.time, np.pad(start.state, (0, more)), root, others)
+        window = slice(start.time, min(len(Y), start.time + START_WINDOW))
+        return start._replace(state=fitted_state(graph, start, U[window], Y[window], deviation))
+
+    def _observed(self, U: Array, Y: Array, states: bool = False) -> Run:
+        """The one-step predictions, from the first state that the whole of Y points to."""
+        first, state, *_ = self._first_state(U, Y, observing=True)
+        return self._whole(run_of(self._predictor, state, U[first:], Y[first:], states), U, Y)
+
+    def _free_run(self, U: Array, Y: Array) -> Run:
+        """The plant's response to U, started on Y by the errors that the model was fitted by."""
+        if self.criterion != "prediction":
+            first, state, *_ = self._first_state(U, Y, observing=False)
+            return self._whole(self.system.run(state, U[first:]), U, Y)
+        early = self._observed(U[: len(Y)], Y)
+        later = self.system.run(early.end[: len(self.system.states)], U[len(Y) :])
+        return later._replace(Y=np.vstack([early.Y, later.Y]), rho=np.vstack([early.rho, later.rho]))
+
+    def _ahead(self, U: Array, Y: Array, steps: int) -> Array:
+        """The predictions from ``steps`` samples back, wherever more than the memory lies there.
+
+        The first state is estimated afresh each time that the measurements have doubled.
+        """
+        graph, known, parts = self._predictor, self.memory + 1, []
+        while known <= len(U) - steps:
+            upto = min(2 * known if known < START_WINDOW else len(U), len(U) - steps + 1)
+            first, state, *_ = self._first_state(U, Y[:known], observing=True)
+            if steps == 1 or not self._learns_from_errors:
+                stop = upto + steps - 1
+                run = run_of(graph, state, U[first:stop], Y[first:stop]).Y
+                parts.append(run[known + steps - 1 - first :])
+            else:
+                X = run_of(graph, state, U[first:upto], Y[first:upto], True).X[known - first :]
+                # Later windows run first, so that each sample keeps its furthest prediction.
+                spans = np.arange(len(X))[::-1, None] + [0, steps]
+                drive = U[known : upto + steps - 1], UNMEASURED, graph.layout.predictions
+                parts.append(graph.run(X[::-1], spans, *drive)[0][steps - 1 :])
+            known = upto
+        return np.vstack(parts)
+
+    def _scheduled(self, U: Array, Y: Array) -> Array:
+        return self._observed(U, Y).rho
+
+    def _whole(self, run: Run, U: Array, Y: Array) -> Run:
+        """A run with the samples before its start put in front: the outputs as measured."""
+        first = len(U) - len(run.Y)
         rho = self._early_rho(U[:first], Y[:first])
-        return run._replace(
-            Y=np.concatenate([Y[:first], run.Y]), rho=np.concatenate([rho, run.rho])
-        )
+        return run._replace(Y=np.vstack([Y[:first], run.Y]), rho=np.vstack([rho, run.rho]))
 
     def _early_rho(self, U: Array, Y: Array) -> Array:
         """rho at the samples before the run's start."""
-        return np.empty((0, len(self.rho_names)))
-
-    def _fitted_state(
-        self, guess: Array, deviation: Array, U: Array, Y: Array, gain: Array
-    ) -> Array:
-        basis = np.diag(deviation)[deviation > 0]
-        if len(U) == 0 or len(basis) == 0:
-            return guess
-        known = ~np.isnan(Y)
-
-        def errors(shift: Array) -> Array:
-            run = self.system.run(guess + shift @ basis, U, Y, gain)
-            return np.concatenate([((Y - run.Y) / self.noise)[known], shift])
-
-        def evaluate(shift: Array) -> Evaluation:
-            error = errors(shift)
-
-            def linearise() -> tuple[Array, Array]:
-                J = np.array([error - errors(shift + h) for h in 1e-3 * np.eye(len(shift))]) / 1e-3
-                return J @ J.T, J @ error
-
-            return error @ error / 2, linearise
-
-        return guess + minimise(np.zeros(len(basis)), evaluate, np.add, 10, 0.1)[0] @ basis
+        return np.full((len(U), len(self.rho_names)), np.nan)
 
     def _require_bounded(self, run: Run) -> Run:
         if (sample := self.coverage.diverged(run)) is not None:

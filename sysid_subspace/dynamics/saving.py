@@ -1,26 +1,25 @@
-"""A model as one versioned JSON file.
+"""A model as one versioned JSON file, in the format that ``schema.py`` lays down."""
 
-The file holds the fields of the model's dataclass by name. Renaming one, there or in anything that
-a model holds, therefore needs a new ``VERSION`` and a migration in :func:`read_model`.
-"""
-
+import dataclasses
 import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 import msgspec
 import numpy as np
 
 from .._runtime import PathLike, replacing
+from . import schema
+from .migration import from_format_1
 
-FORMAT, VERSION = "sysid-subspace model", 1
+FORMAT, VERSION = "sysid-subspace model", 2
 MAX_BYTES = 100_000_000
 
 
 def write_model(model: Any, path: PathLike) -> None:
-    fields = msgspec.to_builtins(model, enc_hook=_encode)
+    fields = msgspec.to_builtins(_saved(model), enc_hook=_encode)
     head = {"format": FORMAT, "version": VERSION, "family": model.family}
     text = json.dumps(head | {"checksum": _checksum(fields), "model": fields}, allow_nan=False)
     with replacing(path) as temporary:
@@ -43,11 +42,44 @@ def read_model(path: PathLike, families: Mapping[str, type]) -> Any:
             f"to {VERSION}): upgrade sysid-subspace"
         )
     try:
-        if version != VERSION or document["checksum"] != _checksum(document["model"]):
+        if version not in (1, VERSION) or document["checksum"] != _checksum(document["model"]):
             raise ValueError("its version or checksum does not match its contents")
-        return msgspec.convert(document["model"], families[document["family"]], dec_hook=_decode)
-    except (KeyError, TypeError, ValueError, msgspec.ValidationError) as error:
+        fields = document["model"]
+        if version == 1:
+            fields = from_format_1(fields, document["family"])
+        if fields["family"] != document["family"]:
+            raise ValueError("its family does not match its contents")
+        return _restored(msgspec.convert(fields, schema.AnyModel, dec_hook=_decode), families)
+    except (LookupError, TypeError, ValueError, msgspec.ValidationError) as error:
         raise ValueError(f"{path} is damaged: {error!r}") from None
+
+
+def _saved(value: Any) -> Any:
+    """A model, or a part of one, as the schema's class of the same name."""
+    if not dataclasses.is_dataclass(value):
+        return value
+    kind = getattr(schema, type(value).__name__)
+    fields = {name: _saved(getattr(value, name)) for name in kind.__struct_fields__}
+    if "trials" in fields:
+        fields["trials"] = [schema.Column(*column) for column in fields["trials"].items()]
+    return kind(**fields)
+
+
+def _restored(saved: Any, families: Mapping[str, type], kind: Any = None) -> Any:
+    """The inverse of :func:`_saved`. ``kind`` is the type that the value's owner declares."""
+    if not isinstance(saved, msgspec.Struct):
+        return saved
+    if isinstance(saved, schema.Model):
+        kind = families[str(saved.__struct_config__.tag)]
+    kind = next(iter(get_args(kind)), kind)  # without its "| None"
+    kinds = get_type_hints(kind)
+    fields = msgspec.structs.asdict(saved)
+    fields = {name: _restored(value, families, kinds[name]) for name, value in fields.items()}
+    if "trials" in fields:
+        fields["trials"] = {column.label: column.cells for column in fields["trials"]}
+    if "lags" in fields:
+        fields["lags"] = {name: fields["lags"][name] for name in fields["outputs"] + fields["inputs"]}
+    return kind(**fields)
 
 
 def _checksum(fields: Any) -> str:

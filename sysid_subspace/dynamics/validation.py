@@ -1,6 +1,5 @@
 """How well a model free-runs on a record, and what its residuals still hold."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -138,17 +137,17 @@ def validate(model: Model, data: Records, warmup: int | None = None) -> Validati
     runs, errors = [], []
     for candidate, name in ((model, "The model"), (model.baseline, "The linear baseline")):
         run = np.full(Y.shape, np.nan)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            try:
-                for span in spans:
-                    history = Y[span][: max(warmup, candidate.memory)]
-                    run[span] = candidate.simulate(U[span], history).reshape(-1, Y.shape[1])
-                errors.append(np.sqrt(np.nanmean((scored - run) ** 2, axis=0)))
-            except Divergence as error:
-                notes.append(f"{name}: {error}.")
-                errors.append(np.full(Y.shape[1], np.inf))
-        notes += [f"{name}: {warning.message}." for warning in caught[:1]]
+        cautions = []
+        try:
+            for span in spans:
+                history = Y[span][: max(warmup, candidate.memory)]
+                run[span], caution = candidate.simulation(U[span], history)
+                cautions += [caution] if caution else []
+            errors.append(np.sqrt(np.nanmean((scored - run) ** 2, axis=0)))
+        except Divergence as error:
+            notes.append(f"{name}: {error}.")
+            errors.append(np.full(Y.shape[1], np.inf))
+        notes += [f"{name}: {caution}." for caution in cautions[:1]]
         runs.append(squeeze(run))
     fits = [100 * (1 - error / (np.nanstd(scored, axis=0) + 1e-150)) for error in errors]
     rows = known.all(axis=1) & (abs(residuals) < 1e100).all(axis=1)

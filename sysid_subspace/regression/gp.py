@@ -12,7 +12,7 @@ from scipy.linalg import lapack, solve_triangular
 
 from .._arrays import Array, as_columns, as_numbers
 from .._runtime import single_threaded
-from .least_squares import Evaluation, minimise
+from .least_squares import Evaluation, Quadratic, minimise
 
 __all__ = ["GaussianProcess", "Posterior", "fit"]
 
@@ -217,7 +217,7 @@ def _maximise(X: Array, y: Array, start: Array) -> tuple[Array, float]:
         weights = lapack.dpotrs(factor, y, lower=1)[0]
         gamma = y @ weights / rows + 1e-300
 
-        def linearise() -> tuple[Array, Array]:
+        def linearise() -> Quadratic:
             inverse = lapack.dpotri(factor, lower=1, overwrite_c=1)[0].T  # its upper triangle
             moments = np.column_stack([np.ones(rows), S, S * S])
             products, traces = np.empty_like(moments), np.zeros(p)
@@ -241,14 +241,14 @@ def _maximise(X: Array, y: Array, start: Array) -> tuple[Array, float]:
                 if step @ change > 1e-3 * (modelled := step @ (bent := curvature @ step)):
                     curvature += np.outer(change, change) / (step @ change)  # BFGS's correction
                     curvature -= np.outer(bent, bent) / modelled
-            return curvature, downhill * free
+            return Quadratic(curvature, downhill * free)
 
         return rows / 2 * np.log(gamma) + np.log(factor.diagonal()).sum(), linearise
 
     def move(theta: Array, step: Array) -> Array:
         return (theta + step / max(1, abs(step).max() / 2)).clip(low, high)
 
-    return minimise(start, evaluate, move, iterations=60, tolerance=0.003)
+    return minimise(start, evaluate, move, iterations=60, tolerance=0.003)[:2]
 
 
 def _by_squared_distance(sums: Array, S: Array) -> Array:

@@ -1,7 +1,7 @@
 """The damped least-squares loop that every fit here uses."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from scipy.linalg import lapack
@@ -9,8 +9,39 @@ from scipy.linalg import lapack
 from .._arrays import Array
 
 Point = TypeVar("Point")
-#: A point's cost, and a function that gives the Gauss–Newton matrix and the downhill gradient.
-Evaluation = tuple[float, Callable[[], tuple[Array, Array]]]
+FIRST_DAMPING = 1e-4
+ATTEMPTS = 8  # at one step, each more strongly damped
+
+
+class LocalModel(Protocol):
+    def step(self, damping: float) -> tuple[Array, float] | None:
+        """A damped step and the fall in cost that it promises; None if there is no such step."""
+
+
+class Quadratic(NamedTuple):
+    """A cost near a point, by its Gauss–Newton Hessian and its negative gradient."""
+
+    hessian: Array
+    descent: Array
+
+    def step(self, damping: float) -> tuple[Array, float] | None:
+        diagonal = self.hessian.diagonal()
+        if not np.isfinite(self.hessian).all() or not diagonal.any():
+            return None
+        scale = np.diag(diagonal + 1e-10 * diagonal.max())
+        step = solve(self.hessian + damping * scale, self.descent)
+        return step, step @ self.descent - 0.5 * step @ self.hessian @ step
+
+
+#: A point's cost, and a function that gives a model of the cost near it.
+Evaluation = tuple[float, Callable[[], LocalModel]]
+
+
+class Minimum(NamedTuple, Generic[Point]):
+    point: Point
+    cost: float
+    stopped: str  #: "converged", "iteration limit", "no descent" or "diverged"
+    damping: float
 
 
 def minimise(
@@ -19,40 +50,40 @@ def minimise(
     move: Callable[[Point, Array], Point],
     iterations: int,
     tolerance: float,
-) -> tuple[Point, float]:
-    """Levenberg–Marquardt: the best point reached, and its cost.
+    damping: float = FIRST_DAMPING,
+) -> Minimum[Point]:
+    """Levenberg–Marquardt: the best point reached, and why the search ended there.
 
-    It stops when a step gains less than ``tolerance`` and promises no more, or when no step
-    gains at all. A trial whose cost is not finite counts as uphill.
+    It has converged when a step gains less than ``tolerance`` and promises no more. A trial
+    whose cost is not finite counts as uphill.
     """
-    point, damping = start, 1e-4
+    point = start
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         cost, linearise = evaluate(point)
-        for _ in range(iterations if np.isfinite(cost) else 0):
-            curvature, downhill = linearise()
-            diagonal = np.diag(curvature)
-            if not np.isfinite(curvature).all() or not diagonal.any():
-                break
-            scale = np.diag(diagonal + 1e-10 * diagonal.max())
-            for attempt in range(8):
-                step = solve(curvature + damping * scale, downhill)
-                promised = step @ downhill - 0.5 * step @ curvature @ step
+        if not np.isfinite(cost):
+            return Minimum(point, cost, "diverged", damping)
+        for _ in range(iterations):
+            model = linearise()
+            for attempt in range(ATTEMPTS):
+                if (proposal := model.step(damping)) is None:
+                    return Minimum(point, cost, "no descent", damping)
+                step, promised = proposal
                 if promised < tolerance and attempt > 0:
-                    return point, cost
+                    return Minimum(point, cost, "converged", damping)
                 trial = move(point, step)
                 trial_cost, trial_linearise = evaluate(trial)
                 if trial_cost < cost:
                     break
                 damping = max(damping, 1e-9) * 4 * 2**attempt
             else:
-                break
+                return Minimum(point, cost, "no descent", damping)
             gained = cost - trial_cost
             point, cost, linearise = trial, trial_cost, trial_linearise
             damping *= 0.05 if gained > 0.7 * promised else 0.5 if gained > 0.3 * promised else 2
             damping = max(damping, 1e-15)
             if max(gained, promised) < tolerance:
-                break
-    return point, cost
+                return Minimum(point, cost, "converged", damping)
+    return Minimum(point, cost, "iteration limit", damping)
 
 
 def solve(matrix: Array, right: Array) -> Array:

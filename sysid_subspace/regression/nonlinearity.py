@@ -70,13 +70,18 @@ class Nonlinearity(Function):
         by_unit = self.weights[:, :, None] * self.units.directions[:, None, :]
         return np.tensordot(slopes, by_unit, (0, 0)) + self.slope.T
 
+    def over(self, matrix: Array, shift: Array) -> "Nonlinearity":
+        """The same function of new variables, where the old ones are matrix · new + shift."""
+        units, offset = self.units.over(matrix, shift), self.offset + shift @ self.slope
+        return Nonlinearity(units, self.weights, matrix.T @ self.slope, offset)
+
     @property
     def table(self) -> Array:
         """For compiled loops: rows of shapes, centres, widths, directions and weights, with a
-        column for each unit, in order of shape."""
+        column for each unit."""
         units = self.units
         rows = units.shapes, units.centres, units.widths, units.directions.T, self.weights.T
-        return np.ascontiguousarray(np.vstack(rows)[:, np.argsort(units.shapes, kind="stable")])
+        return np.ascontiguousarray(np.vstack(rows), dtype=float)
 
     def __repr__(self) -> str:
         return self.units.describe()

@@ -52,6 +52,12 @@ class Units:
         other = replace(other, groups=other.groups + self.groups.max(initial=-1) + 1)
         return Units(*map(np.concatenate, zip(self._fields, other._fields, strict=True)))
 
+    def apart(self) -> "Units":
+        """With each step and corner in a group of its own, and so free to move."""
+        own = self.groups.max(initial=0) + 1 + np.arange(len(self))
+        groups = np.unique(np.where(self.shapes <= CORNER, own, self.groups), return_inverse=True)
+        return replace(self, groups=groups[1])
+
     @property
     def _fields(self) -> tuple[Array, ...]:
         return self.directions, self.centres, self.widths, self.shapes, self.groups
@@ -188,25 +194,26 @@ def cross_terms(rho: Array, degree: int) -> Units:
     """Powers that span the polynomials in all of ``rho``, as far as 40 units of each allow."""
     q = len(rho)
     counts = {power: min(2 * comb(q + power - 1, power) - 2, 40) for power in range(2, degree + 1)}
-    return sum((group(_fan(rho, n), power) for power, n in counts.items()), Units.none(q))
+    return sum((group(fan(rho, n), power) for power, n in counts.items()), Units.none(q))
 
 
 def surface(rho: Array, directions: int, count: int) -> Units:
     """One group of short splines, along directions spread over the whole of ``rho``."""
-    splines = sum((spline(a, rho, count) for a in _fan(rho, directions)), Units.none(len(rho)))
+    splines = sum((spline(a, rho, count) for a in fan(rho, directions)), Units.none(len(rho)))
     return replace(splines, groups=0 * splines.groups)
 
 
-def _fan(rho: Array, count: int) -> Array:
+def fan(rho: Array, count: int) -> Array:
     """Directions spread evenly once ``rho`` is whitened, each giving unit variance."""
     if len(rho) == 2:
         angles = np.pi * (np.arange(count) + 0.5) / count
-        fan = np.column_stack([np.cos(angles), np.sin(angles)])
+        directions = np.column_stack([np.cos(angles), np.sin(angles)])
     else:
         pool = np.random.default_rng(0).normal(size=(20 * count, len(rho)))
         pool /= np.linalg.norm(pool, axis=1, keepdims=True)
-        fan = pool[:1]
-        while len(fan) < count:
-            fan = np.vstack([fan, pool[abs(pool @ fan.T).max(axis=1).argmin()]])
+        directions = pool[:1]
+        while len(directions) < count:
+            furthest = pool[abs(pool @ directions.T).max(axis=1).argmin()]
+            directions = np.vstack([directions, furthest])
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(rho)))
-    return fan @ (axes / np.sqrt(np.maximum(variances, 1e-8))) @ axes.T
+    return directions @ (axes / np.sqrt(np.maximum(variances, 1e-8))) @ axes.T

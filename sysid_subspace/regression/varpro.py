@@ -8,7 +8,7 @@ from .._arrays import Array, spread
 from . import units as offers
 from .expansion import Design, Expansion
 from .held_out import correlation_time, long_run_covariance
-from .least_squares import Evaluation, minimise, ridged, solve
+from .least_squares import Evaluation, Quadratic, minimise, ridged, solve
 from .nonlinearity import CHUNK
 from .relevance import relevance
 from .units import Units
@@ -111,9 +111,9 @@ def fit(rows: Rows, start: Expansion, iterations: int = 0, turn: bool = True) ->
         return result
 
     def evaluate(point: _Solution) -> Evaluation:
-        def linearise() -> tuple[Array, Array]:
+        def linearise() -> Quadratic:
             curvature, downhill = point.normal_equations()
-            return curvature[held:, held:], downhill[held:]
+            return Quadratic(curvature[held:, held:], downhill[held:])
 
         return len(rows) / 2 * np.log(point.variances).sum(), linearise
 
@@ -122,7 +122,7 @@ def fit(rows: Rows, start: Expansion, iterations: int = 0, turn: bool = True) ->
         return _Solution(rows, shape, result.penalty)
 
     while iterations > 0:  # a large gain lowers the noise, which calls for other penalties
-        solution, _ = minimise(solution, evaluate, move, min(iterations, 6), tolerance=0.1)
+        solution = minimise(solution, evaluate, move, min(iterations, 6), tolerance=0.1).point
         before, result = result.evidence, solution.weighed()
         iterations = iterations - 6 if result.evidence > before + 10 else 0
     return result

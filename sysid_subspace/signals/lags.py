@@ -118,5 +118,5 @@ def lagged(values: Array, times: Array, signal: Array, lag: Array) -> Array:
     """The rows z(t) at ``times``, from (N, signals) values. The first sample precedes itself."""
     Z = np.empty((len(lag), len(times)))
     for row, source, back in zip(Z, signal, lag, strict=True):
-        row[:] = values[np.maximum(times - back, 0), source]
+        row[:] = values[:, source].take(times - back, mode="clip")
     return Z.T

@@ -11,7 +11,7 @@ from .._arrays import Array, as_numbers, spread, squeeze
 from ..regression.expansion import Expansion
 from ..regression.nonlinearity import Nonlinearity
 from ..regression.whitening import Whitening
-from .subspaces import complement, readable_basis
+from .subspaces import complement, readable_basis, signed_unit_rows
 from .wording import Table, equation, table_text, verdict
 
 PLOTTED_ROWS = 1000
@@ -152,15 +152,17 @@ def in_user_units(
     residuals: Array,
     error: tuple[Array, Array],
     names: Sequence[str],
+    sparsest: bool = True,
     **labels: Any,
 ) -> Decomposition:
     """The decomposition of an expansion of whitened Z whose outputs are in the user's units.
 
     ``residuals`` is (N, outputs), and ``error`` the mean and covariance of the error in W.
+    M is the ``sparsest`` basis of W's span, or else W's own rows.
     """
     shown = spread(len(Z), PLOTTED_ROWS)
     raw = expansion.W @ whitening.matrix
-    M = readable_basis(raw, whitening.scale)
+    M = readable_basis(raw, whitening.scale) if sparsest else signed_unit_rows(raw)
     mixing = (raw * whitening.scale) @ np.linalg.pinv(M * whitening.scale)
     linear = expansion.coefficients[1 : expansion.affine].T @ whitening.matrix
     units = expansion.units.over(mixing, -raw @ whitening.mean)

@@ -1,6 +1,6 @@
 """Section 3 of the paper: the linear subspace as the directions v for which H(z) v = 0."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from scipy.special import chdtri
 
 from .._arrays import Array, spread
 from ..regression import gp
-from ..regression.least_squares import Evaluation, minimise
+from ..regression.least_squares import Evaluation, Quadratic, minimise
 from ..regression.varpro import Rows
 from ..regression.whitening import unit_rows
 from .problem import Problem
@@ -72,7 +72,7 @@ class Belief:
         informed = learnt > INFORMED
         return Test(learnt @ squares, squares[informed].sum(), int(informed.sum()))
 
-    def surprise(self, v: Array) -> Evaluation:
+    def surprise(self, v: Array) -> tuple[float, Callable[[], Quadratic]]:
         """−ln of the posterior density of H v = 0, over its prior density (as in η)."""
         p = len(v)
         half, prior, explained = self._select(v @ self.unpack)
@@ -81,7 +81,7 @@ class Belief:
         pull = lapack.dpotrs(factors[0], stacked @ v, lower=1)[0]
         cost = stacked @ v @ pull / 2 + np.log(factors[0].diagonal() / factors[1].diagonal()).sum()
 
-        def linearise() -> tuple[Array, Array]:
+        def linearise() -> Quadratic:
             after, before = (_inverse(factor) for factor in factors)
             curvature = stacked.T @ after @ stacked
             after -= np.outer(pull, pull)
@@ -90,7 +90,7 @@ class Belief:
                 0, 2, 1
             )
             gradient = pull @ stacked + np.einsum("ih,ijh->j", by_entry.sum(axis=0), self.unpack)
-            return curvature, -gradient
+            return Quadratic(curvature, -gradient)
 
         return cost, linearise
 
@@ -133,10 +133,10 @@ def _most_likely(beliefs: Sequence[Belief], V: Array, start: Array) -> Array:
     def evaluate(v: Array) -> Evaluation:
         parts = [belief.surprise(v) for belief in beliefs]
 
-        def linearise() -> tuple[Array, Array]:
+        def linearise() -> Quadratic:
             curvature, downhill = map(sum, zip(*(part[1]() for part in parts), strict=True))
             T = tangent(v)
-            return T.T @ curvature @ T, T.T @ downhill
+            return Quadratic(T.T @ curvature @ T, T.T @ downhill)
 
         return sum(part[0] for part in parts), linearise
 

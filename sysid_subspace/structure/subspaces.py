@@ -60,6 +60,10 @@ def sparsest_basis(M: Array) -> Array:
 
 def readable_basis(M: Array, scale: Array) -> Array:
     """Unit rows, largest entries positive, sparsest for regressors of standard deviation scale."""
-    rows = sparsest_basis(M * scale) / scale
-    rows /= np.take_along_axis(rows, abs(rows).argmax(axis=1)[:, None], axis=1)
+    return signed_unit_rows(sparsest_basis(M * scale) / scale)
+
+
+def signed_unit_rows(rows: Array) -> Array:
+    """Each row at unit length, with its largest entry positive."""
+    rows = rows / np.take_along_axis(rows, abs(rows).argmax(axis=1)[:, None], axis=1)
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)

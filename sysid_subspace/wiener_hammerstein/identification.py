@@ -1,30 +1,31 @@
 """``identify_wiener_hammerstein``: both filters and the nonlinearity, from the record alone."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Seed, as_count
-from .._runtime import progress, single_threaded
-from ..dynamics import probing
-from ..dynamics.cleaning import cleanly_fitted
-from ..dynamics.training import Training
-from ..regression.held_out import best_of, compare, rms
-from ..regression.units import AXIS, curve
+from .._arrays import Seed, as_count
+from .._runtime import single_threaded
+from ..estimation import probing
+from ..estimation.cleaning import without_outliers
+from ..estimation.data import EstimationData
+from ..estimation.finishing import Finish
+from ..estimation.fit import Fit
+from ..estimation.focus import best_selection
+from ..estimation.score import Candidate
+from ..estimation.search import searching
+from ..regression.held_out import rms
 from ..signals.data import Data, Records, as_records
 from ..structure.wording import Table
-from . import starts
 from .banded import Filters
-from .blocks import Blocks
 from .finishing import finished, is_adequate
-from .model import WienerHammerstein, form_of
-from .rational import Filter
-from .search import FINEST, MOST_POLES, MOST_TAPS, Candidate, Orders, Search, refiltered
+from .forms import Forms, Request
+from .model import WienerHammerstein
+from .neighbours import MOST_POLES, MOST_TAPS, Orders
 
-SEARCH_SAMPLES = 6000
 MAX_SAMPLES = 2_000_000
 LEAST_SAMPLES = 30
+LONGEST_LEAD_IN = 250  # samples before each stretch, in which a sketch's filters settle
 
 
 @single_threaded
@@ -37,8 +38,8 @@ def identify_wiener_hammerstein(
 ) -> WienerHammerstein:
     """Take a plant with one input and one output apart into filter, nonlinearity and filter.
 
-    Wiener, Hammerstein and linear plants come out as such. Whatever is not given is chosen on
-    held-out samples, and all three blocks are then fitted together to every sample.
+    Wiener, Hammerstein and linear plants come out as such. Whatever is not given is chosen by the
+    error to be expected on fresh inputs, and all three blocks are then fitted together to every sample.
 
     Parameters
     ----------
@@ -54,53 +55,26 @@ def identify_wiener_hammerstein(
     """
     records = as_records(data)
     _check(records, orders, delay, filters)
-    record, length = records[0], probing.typical_length(records)
-    onset = delay if filters is None else filters.taps[0]
-    if onset is None:
-        onset = probing.delays(Training.of(records, probing.longest_delay(length), LEAST_SAMPLES))[
-            0
-        ]
-    training = Training.of(records, onset + int(np.clip(length // 20, 6, 250)), LEAST_SAMPLES)
-    notes = probing.excitation_notes(training, record)
-    if probing.has_feedback(training):
-        notes.append("The input responds to past outputs: in closed loop, noise biases this fit.")
-    generator = np.random.default_rng(rng)
+    record, onset = records[0], delay if filters is None else filters.taps[0]
+    lead_in = int(np.clip(probing.typical_length(records) // 20, 6, LONGEST_LEAD_IN))
+    whole, lags, notes = probing.prepared(records, LEAST_SAMPLES, onset or 0, False, lead_in)
 
-    # Trials that run away are part of the search, and lose on their scores.
-    with progress("Identifying") as bar, np.errstate(all="ignore"):
-        search = Search(delay, bar)
+    with searching(rng) as search:
 
-        def fitted(
-            training: Training,
-        ) -> tuple[tuple[Blocks, dict[str, Candidate], Candidate], Array]:
-            forms = _forms(search, training, onset, orders, filters, generator)
-            chosen = _chosen(forms) if orders is None and filters is None else forms["given"]
-            blocks = chosen.blocks
-            if len(blocks.units) and blocks.training is not training:
-                blocks = search.with_finer_f(blocks.on(training.excerpt(16 * SEARCH_SAMPLES)))
-            blocks = blocks.on(training).refined(40, 1e-5)
-            return (blocks, forms, chosen), blocks.errors_by_sample
+        def fitted(whole: EstimationData) -> tuple[Forms, Fit]:
+            request = Request(whole, lags[0] if onset is None else onset, delay is not None, orders, filters)
+            forms = best_selection(search, request.forms, "auto")
+            return forms, forms.search.on_all_samples(forms.chosen, whole)
 
-        blocks, forms, chosen = cleanly_fitted(training, fitted, notes)
-        if blocks.variance == np.inf:
-            raise ValueError(
-                "no stable model of these orders was found: try others, or leave them free"
-            )
-        trials = _table(forms, chosen, training)
-        baseline = None
-        if len(blocks.units):
-            linear = forms["linear"].blocks.on(blocks.training).refined(20, 1e-5)
-            baseline = finished(
-                linear,
-                record,
-                _table({"linear": forms["linear"]}, forms["linear"], training),
-                [],
-                True,
-                None,
-            )
-        if blocks.variance > 0.8:
-            notes.append("The model explains next to nothing: the input may not drive the output.")
-        return finished(blocks, record, trials, notes, is_adequate(blocks, generator), baseline)
+        forms, fit = without_outliers(whole, fitted, notes)
+        if not np.isfinite(fit.point.cost + fit.plant.price):
+            raise ValueError("no stable model was found: try other orders, or leave them free")
+        baseline, linear = None, forms.found["linear"]
+        if forms.chosen is not linear:
+            finish = Finish(forms.search.on_all_samples(linear, fit.data), search, record)
+            baseline = finished(finish, _table({"linear": linear}, linear), [], True, None)
+        trials, adequate = _table(forms.found, forms.chosen), is_adequate(fit, search.rng)
+        return finished(Finish(fit, search, record), trials, notes, adequate, baseline)
 
 
 def _check(records: list[Data], orders: Any, delay: int | None, filters: Filters | None) -> None:
@@ -130,83 +104,11 @@ def _check(records: list[Data], orders: Any, delay: int | None, filters: Filters
                 )
 
 
-def _forms(
-    search: Search,
-    whole: Training,
-    onset: int,
-    orders: Orders | None,
-    filters: Filters | None,
-    rng: np.random.Generator,
-) -> dict[str, Candidate]:
-    """The best model found of each form, and that of a given structure."""
-    training = whole.excerpt(SEARCH_SAMPLES)
-    delays = {max(onset - 2, 0), onset} if search.delay is None else {onset}
-    ladder = [model for lag in delays for model in search.linear_models(training, lag, range(9))]
-    forms = {"linear": search.with_best_orders(best_of(ladder))}
-    if filters is not None:
-        return forms | {
-            "given": search.with_best_f(search.judged(starts.from_filters(training, filters), 20))
-        }
-
-    if training.barely_excited and orders is None:
-        return forms  # one step cannot tell a nonlinearity from dynamics
-    guesses = [
-        *starts.from_nonlinear_part(training, onset, rng),
-        *starts.from_subspace(training, onset, rng),
-    ]
-    # A nonlinearity is noise to a linear model, so its roots are taken from many samples.
-    longer = whole.excerpt(8 * SEARCH_SAMPLES)
-    linears = [forms["linear"], *search.linear_models(longer, min(delays), [6])]
-    for linear in (candidate.blocks for candidate in linears):
-        guesses += starts.from_splits(linear.on(training), 4, rng)
-    if search.delay is not None:
-        guesses = [_with_delay(guess, search.delay) for guess in guesses]
-    guesses = sorted(
-        (guess.refined(5, 1e-3) for guess in guesses), key=lambda blocks: blocks.variance
-    )
-    ranked = sorted((search.judged(guess, 20) for guess in guesses[:5]), key=lambda c: c.score)
-    best = ranked[0]
-    if best.score < forms["linear"].score:
-        # A supple f while the orders are chosen, so that no filter has to make up for it.
-        supple = curve(
-            AXIS, best.blocks.hidden[None], int(np.clip(len(training.times) // 30, 3, 16))
-        )
-        best = search.with_best_orders(search.judged(best.blocks.with_f(supple), 20))
-        best = search.with_best_orders(search.with_best_f(best))
-    blocks, unit = best.blocks, Filter.finite([1])
-    joined = Filter(
-        np.convolve(blocks.front.b, blocks.back.b), np.convolve(blocks.front.a, blocks.back.a)
-    )
-    candidates = [
-        best,
-        *(search.judged(refiltered(blocks, *pair)) for pair in ((joined, unit), (unit, joined))),
-    ]
-    for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
-        forms[form_of(candidate.blocks.front, candidate.blocks.back, True)] = candidate
-    if orders is not None:
-        nearest = best_of(search.with_orders(start.blocks, orders) for start in [best, *ranked[:2]])
-        forms["given"] = search.with_best_f(nearest)
-    return forms
-
-
-def _with_delay(blocks: Blocks, delay: int) -> Blocks:
-    shed, (nb, na) = delay - blocks.delay, blocks.back.orders
-    return replace(blocks, delay=delay, back=blocks.back.reduced(max(nb - shed, 0), na, shed))
-
-
-def _chosen(forms: dict[str, Candidate]) -> Candidate:
-    best = best_of(forms.values())
-    return best if compare(forms["linear"].errors, best.errors, FINEST).useful else forms["linear"]
-
-
-def _table(forms: dict[str, Candidate], chosen: Candidate, training: Training) -> Table:
-    errors = (
-        np.array([rms(candidate.errors)[0] for candidate in forms.values()]) * training.scale[0]
-    )
+def _table(forms: dict[str, Candidate], chosen: Candidate) -> Table:
+    scale, horizon = chosen.fit.data.scale[0], "one-step" if chosen.fit.noise.filters else "free-run"
+    errors = [float(rms(candidate.errors)[0] * scale) for candidate in forms.values()]
     return {
         "form": list(forms),
-        "held-out free-run RMSE": [
-            float(error) if np.isfinite(error) else None for error in errors
-        ],
+        f"expected {horizon} RMSE": [error if np.isfinite(error) else None for error in errors],
         "verdict": ["chosen" if candidate is chosen else None for candidate in forms.values()],
     }

@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._arrays import Array
-from ..dynamics.model import Model, Section, Start
+from ..dynamics.initial_state import Start
+from ..dynamics.model import Model, Section
 from ..dynamics.system import System
 from ..regression.nonlinearity import Nonlinearity
 from ..signals.data import Records
@@ -32,9 +33,9 @@ class WienerHammerstein(Model):
     nonlinearity: Nonlinearity
     offset: float  #: added to y; zero unless the output filter blocks constants
     adequate: bool  #: False where the residual shows that the plant is not of this form
-    trials: Table  #: the held-out error of each form
+    trials: Table  #: the error to be expected of each form
     rho_sample: Array
-    linear: "WienerHammerstein | None"
+    linear: Model | None  #: the baseline, where that is another model
 
     @property
     def input_filter(self) -> Any:
@@ -61,7 +62,7 @@ class WienerHammerstein(Model):
         return len(self.system.states)
 
     @property
-    def baseline(self) -> "WienerHammerstein":
+    def baseline(self) -> Model:
         return self.linear or self
 
     @property
@@ -82,7 +83,7 @@ class WienerHammerstein(Model):
         return cascade(self.front, self.nonlinearity, self._delayed, self.offset)
 
     def _start(self, U: Array, Y: Array) -> Start:
-        return Start(0, self._resting_state(U[0]), self.coverage.scale[:-1])
+        return Start(0, self._resting_state(U[0]), np.diag(self.coverage.scale[:-1]))
 
     def verdict(self) -> str:
         if not self.adequate:
@@ -117,7 +118,7 @@ class WienerHammerstein(Model):
 
     def __repr__(self) -> str:
         equations = [f"  {line}" for line in self.equations()]
-        return "\n".join([self.verdict(), *equations, *self.notes, "", table_text(self.trials)])
+        return "\n".join([self.verdict(), *equations, *self.notes, *self._remarks(), "", table_text(self.trials)])
 
     def facts(self) -> dict[str, Any]:
         return {
@@ -165,7 +166,7 @@ class WienerHammerstein(Model):
             "Each filter's impulse response has unit norm; f holds the gain and the offset, "
             "and the output filter holds the delay."
         )
-        evidence = "A block is kept only where it clearly lowers the error on held-out samples."
+        evidence = "A block is kept only where it clearly lowers the error to be expected."
         return [
             Section("Equations", convention, "\n".join(self.equations())),
             Section("f against rho", "Dots mark where training samples fell.", draw=self.plot_f),

@@ -90,19 +90,6 @@ class Filter:
     def scaled(self, gain: float) -> "Filter":
         return Filter(self.b * gain, self.a)
 
-    def derivatives(self, source: Array, result: Array) -> Array:
-        """Of ``result`` = self(``source``) by the taps, then by a[1:]."""
-        if len(self.a) > 1:
-            source, result = lfilter([1.0], self.a, [source, result])
-        return np.vstack(
-            [history(source, len(self.b))[self.taps], -history(result, len(self.a))[1:]]
-        )
-
-    def moved(self, step: Array) -> "Filter":
-        b = self.b.copy()
-        b[self.taps] += step[: len(self.taps)]
-        return Filter(b, self.a + np.append(0, step[len(self.taps) :]))
-
     def padded(self, before: int = 0, after: int = 0, poles: int = 0) -> "Filter":
         """The same filter with more free coefficients. It lags by ``before`` samples."""
         return Filter(

@@ -1,65 +1,77 @@
-"""Three ways to a first guess at the two filters."""
+"""First guesses: at a linear model, and in three ways at the two filters."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from .._arrays import Array, spread
-from ..dynamics.training import Training
+from ..estimation.data import EstimationData
+from ..estimation.noise import Noise
 from ..regression import units as offers
 from ..regression.least_squares import ridged, solve
-from ..regression.units import AXIS
+from ..regression.units import AXIS, Units
 from ..regression.whitening import Whitening, unit_rows
 from ..structure.methods import decompose
 from ..structure.starts import promising_directions
 from .banded import Filters, filters_from_subspace
 from .blocks import Blocks
 from .rational import Filter, history, shifted
+from .structure import blocks_of, start_at
 
 MOST_SPLITS = 400
 TAPS = 20  # of each long finite filter
 
 
-def rough(training: Training, delay: int, front: Filter, back: Filter, knots: int = 6) -> Blocks:
+def rough(data: EstimationData, delay: int, front: Filter, back: Filter, knots: int = 6) -> Blocks:
     """These filters around a short spline."""
-    blocks = Blocks.around(training, delay, front, back)
-    knots = int(np.clip(len(training.times) // 20, 3, knots))
+    blocks = Blocks.around(data, delay, front, back)
+    knots = int(np.clip(len(data.rows) // 20, 3, knots))
     return blocks.with_f(offers.spline(AXIS, blocks.hidden[None], knots))
+
+
+def linear(data: EstimationData, delay: int, orders: Iterable[int]) -> Iterator[Blocks]:
+    """Each is taken from a model of high order, whose response is free of the noise."""
+    y, u = (data.values - data.values[0] * data.barely_excited).T
+    u, most = shifted(u, delay), min(len(data) // 12, 30)
+    smooth = Filter.fitted(u, y, 2 * most, most, rounds=1)(u)
+    for order in (order for order in orders if order <= most):
+        back = Filter.fitted(u[:6000], smooth[:6000], order, order, rounds=8)
+        yield Blocks.around(data, delay, Filter.finite([1]), back).with_f(Units.none(1))
 
 
 def _best_taps(blocks: Blocks, lags: Array) -> Filter:
     """The finite output filter with these taps for which some cubic f fits best."""
-    times, x = blocks.training.times, blocks.hidden
+    times, x = blocks.data.rows, blocks.hidden
     powers = np.array([x, x * x - 1, x * (x * x - 3)])
     rows = np.vstack([history(power, lags[-1] + 1)[lags][:, times] for power in powers])
     rows -= rows.mean(axis=1, keepdims=True)
     gram = rows @ rows.T
-    by_power = solve(ridged(gram, 1e-3 * gram.diagonal()), rows @ blocks.training.values[times, 0])
+    by_power = solve(ridged(gram, 1e-3 * gram.diagonal()), rows @ blocks.data.values[times, 0])
     taps = np.zeros(lags[-1] + 1)
     taps[lags] = np.linalg.svd(by_power.reshape(3, -1) * powers.std(axis=1)[:, None])[2][0] + 1e-9
     return Filter.finite(taps)
 
 
-def from_filters(training: Training, filters: Filters) -> Blocks:
+def from_filters(data: EstimationData, filters: Filters) -> Blocks:
     """The last steps of the paper's route: the output filter's coefficients, and f."""
     delay, front = filters.taps[0], Filter.finite(filters.coefficients)
     back = _best_taps(
-        Blocks.around(training, delay, front, Filter.finite([1])), np.array(filters.taps) - delay
+        Blocks.around(data, delay, front, Filter.finite([1])), np.array(filters.taps) - delay
     )
-    return rough(training, delay, front, back)
+    return rough(data, delay, front, back)
 
 
-def from_subspace(training: Training, delay: int, rng: np.random.Generator) -> Iterator[Blocks]:
+def from_subspace(data: EstimationData, delay: int, rng: np.random.Generator) -> Iterator[Blocks]:
     """The paper's route, which serves where few lags hold the whole response."""
-    times = training.times[spread(len(training.times), 600)]
-    Z = history(shifted(training.values[:, 1], delay), 6)[:, times].T
+    times = data.rows[spread(len(data.rows), 600)]
+    Z = history(shifted(data.values[:, 1], delay), 6)[:, times].T
     if len(times) > 40 and not len(Whitening.of(Z).dependences):
-        found = decompose(Z, training.values[times, 0], rng=rng)
+        found = decompose(Z, data.values[times, 0], rng=rng)
         if found.dimension and (filters := filters_from_subspace(found.M)).fits:
             yield from_filters(
-                training, replace(filters, taps=tuple(delay + tap for tap in filters.taps))
+                data, replace(filters, taps=tuple(delay + tap for tap in filters.taps))
             )
 
 
@@ -71,9 +83,9 @@ def from_splits(linear: Blocks, count: int, rng: np.random.Generator) -> list[Bl
         shares = np.array(list(product([False, True], repeat=roots)), dtype=bool)
     else:
         shares = rng.random((MOST_SPLITS, roots)) < 0.5
-    few = linear.training.excerpt(2500)
+    few = linear.data.excerpt(2500)
 
-    def split(share: Array, training: Training) -> Blocks:
+    def split(share: Array, data: EstimationData) -> Blocks:
         front, back = (
             Filter.of_roots(
                 [zero for zero, taken in zip(zeros, side, strict=False) if taken],
@@ -81,15 +93,15 @@ def from_splits(linear: Blocks, count: int, rng: np.random.Generator) -> list[Bl
             )
             for side in (share, ~share)
         )
-        return rough(training, linear.delay, front, back, 4 if training is few else 6)
+        return rough(data, linear.delay, front, back, 4 if data is few else 6)
 
     ranked = sorted(shares, key=lambda share: split(share, few).variance)
     ends = [np.zeros(roots, bool), np.ones(roots, bool)]  # Hammerstein and Wiener
-    return [split(share, linear.training) for share in [*ranked[:count], *ends]]
+    return [split(share, linear.data) for share in [*ranked[:count], *ends]]
 
 
 def from_nonlinear_part(
-    training: Training, delay: int, rng: np.random.Generator
+    data: EstimationData, delay: int, rng: np.random.Generator
 ) -> Iterator[Blocks]:
     """Long finite filters fitted to what no linear model explains, then cut down.
 
@@ -97,14 +109,14 @@ def from_nonlinear_part(
     needs no linear response, so it also finds an even f; and with that response left free, no
     root can get stuck in the wrong filter.
     """
-    times, taps = training.times, int(np.clip(len(training.times) // 25, 3, TAPS))
+    times, taps = data.rows, int(np.clip(len(data.rows) // 25, 3, TAPS))
     delay = max(delay - taps // 4, 0)
-    lags = history(shifted(training.values[:, 1], delay), 3 * taps)[:, times]
-    y = training.values[times, 0]
+    lags = history(shifted(data.values[:, 1], delay), 3 * taps)[:, times]
+    y = data.values[times, 0]
     rest = y - solve(ridged(lags @ lags.T, 1e-9 * len(y)), lags @ y) @ lags
-    values = training.values.copy()
+    values = data.values.copy()
     values[times, 0] = rest = rest - rest.mean()
-    target = replace(training, values=values)
+    target = replace(data, values=values)
 
     window = lags[:taps].T + 0.03 * rng.normal(size=(len(times), taps))  # damps unexcited bands
     whitening = Whitening.of(window)
@@ -117,13 +129,13 @@ def from_nonlinear_part(
         front = Filter.finite(shifted(response, -lead) + 1e-9)
         blocks = Blocks.around(target, delay + lead - taps // 2, front, Filter.finite([1]))
         back = _best_taps(blocks, np.arange(taps + taps // 4))
-        guesses.append(rough(target, blocks.delay, front, back, 5).refined(6, 2e-3))
-    best = min(guesses, key=lambda blocks: blocks.variance).refined(15, 1e-3)
+        guess = start_at(rough(target, blocks.delay, front, back, 5), Noise())
+        guesses.append(guess.optimised(6, tolerance=2e-3))
+    best = min(guesses, key=lambda fit: fit.point.cost).optimised(15, tolerance=1e-3)
+    yield from _cut_down(blocks_of(best), data)
 
-    yield from _cut_down(best, training)
 
-
-def _cut_down(best: Blocks, training: Training) -> Iterator[Blocks]:
+def _cut_down(best: Blocks, data: EstimationData) -> Iterator[Blocks]:
     """Causal filters, finite and recursive, from long ones that have noise at their ends."""
     for least in (0.04, 0.15):
         (first, front), (second, back) = (_cut(f.b, least) for f in (best.front, best.back))
@@ -137,7 +149,7 @@ def _cut_down(best: Blocks, training: Training) -> Iterator[Blocks]:
             for cut, long, start in ((front, best.front, first), (back, best.back, second))
         )
         for before, after in product(*forms):
-            yield rough(training, max(onset, 0), before, after)
+            yield rough(data, max(onset, 0), before, after)
 
 
 def _cut(taps: Array, least: float) -> tuple[int, Array]:

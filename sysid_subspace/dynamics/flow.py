@@ -1,0 +1,178 @@
+"""The signal-flow graph that every model is run as, and the derivatives of its runs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._arrays import Array
+
+UNMEASURED = np.empty((0, 0))
+LANES = 8  # doubles in a cache line: rows of derivatives start on one, which is twice as quick
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How many signals of each kind there are, and where they lie: x, u, 1, rho, w, y, e."""
+
+    states: int
+    inputs: int
+    directions: int
+    channels: int
+    outputs: int
+
+    @cached_property
+    def edges(self) -> tuple[int, ...]:
+        """Where each kind of signal ends."""
+        counts = self.states, self.inputs, 1, self.directions, self.channels
+        return tuple(np.cumsum([*counts, self.outputs, self.outputs]).tolist())
+
+    @property
+    def size(self) -> int:
+        return self.edges[-1]
+
+    @property
+    def x(self) -> slice:
+        return slice(0, self.edges[0])
+
+    @property
+    def u(self) -> slice:
+        return slice(*self.edges[0:2])
+
+    @property
+    def v(self) -> slice:
+        """The states and the inputs together."""
+        return slice(0, self.edges[1])
+
+    @property
+    def one(self) -> int:
+        return self.edges[1]
+
+    @property
+    def rho(self) -> slice:
+        return slice(*self.edges[2:4])
+
+    @property
+    def w(self) -> slice:
+        return slice(*self.edges[3:5])
+
+    @property
+    def y(self) -> slice:
+        return slice(*self.edges[4:6])
+
+    @property
+    def e(self) -> slice:
+        return slice(*self.edges[5:7])
+
+    @property
+    def predictions(self) -> Array:
+        """What to ask of :meth:`FlowGraph.run` for the predictions, which are no signals."""
+        return np.arange(-self.outputs, 0)
+
+
+class Parameters(NamedTuple):
+    """The entries of a graph to differentiate by, as ``kernels.sensitivities`` takes them."""
+
+    entries: Array = np.zeros((0, 2), dtype=np.int64)
+    units: Array = np.zeros((0, 2), dtype=np.int64)
+
+
+class FlowGraph(NamedTuple):
+    """Signals that are each a weighted sum of earlier ones, by the rows of a sparse matrix.
+
+    Each w also gets its channel of f(rho). The rows of e give the predictions, and e itself is the
+    measurement less that, or zero without one. The rows of x give the next state.
+    """
+
+    layout: Layout
+    ends: Array
+    columns: Array
+    entries: Array
+    table: Array  # of f, as ``Nonlinearity.table``
+
+    @classmethod
+    def of(cls, layout: Layout, matrix: Array, table: Array, kept: Any = False) -> "FlowGraph":
+        """From a square matrix. Entries under the mask ``kept`` get a place even if zero."""
+        rows, columns = np.nonzero((matrix != 0) | kept)
+        ends = np.searchsorted(rows, np.arange(len(matrix) + 1)).astype(np.uint32)
+        return cls(layout, ends, columns.astype(np.uint32), matrix[rows, columns], table)
+
+    @property
+    def packed(self) -> tuple[Any, ...]:
+        return *self[1:], self.layout.edges
+
+    def run(
+        self, X: Array, spans: Array, U: Array, measured: Array, wanted: Array
+    ) -> tuple[Array, Array]:
+        """From each state X[i] through the samples spans[i], in turn.
+
+        Gives the ``wanted`` signals, (N, wanted), and the state after each span.
+        """
+        from .kernels import run
+
+        X, recorded = np.array(X, float, order="C"), np.empty((len(U), len(wanted)))
+        run(*self.packed, _plain(U), _plain(measured), spans, X, wanted, recorded)
+        return recorded, X
+
+    def jacobians(
+        self,
+        X: Array,
+        spans: Array,
+        U: Array,
+        measured: Array,
+        scale: Array,
+        by: Parameters,
+        block: int,
+    ) -> Iterator[tuple[slice, Array]]:
+        """The predictions' derivatives times ``scale``, for ``block`` samples at a time.
+
+        Each is (samples, outputs, parameters + states): the last columns are by the initial state
+        of the span that a sample lies in. The spans must follow on from each other.
+        """
+        from .kernels import sensitivities
+
+        layout, U, measured, scale = self.layout, _plain(U), _plain(measured), _plain(scale)
+        size = len(by.entries) + len(by.units) + layout.states
+        s, ds = np.zeros(layout.size), _aligned(layout.size + layout.states, size)
+        restarts, X = _restarts(spans, len(U)), _plain(X)
+        for first in range(0, len(U), block):
+            part = slice(first, min(first + block, len(U)))
+            J = np.empty((part.stop - first, layout.outputs, size))
+            drive = U[part], measured[part], restarts[part], X
+            sensitivities(*self.packed, *drive, *by, scale[part], s, ds, J)
+            yield part, J
+
+    def adjoint(self, spans: Array, gradients: Array, known: Array, forcing: Array) -> Array:
+        """The derivatives of Σ ``forcing`` · predictions by a push on each row, (N, signals)."""
+        from .kernels import adjoint
+
+        L = np.zeros((len(forcing), self.layout.size))
+        L[:, self.layout.e] = forcing
+        matrix, restarts = self[1:4], _restarts(spans, len(L))
+        adjoint(*matrix, self.layout.edges, _plain(gradients), _plain(known), restarts, L)
+        return L
+
+
+def whole(count: int) -> Array:
+    """The spans of a single run through ``count`` samples."""
+    return np.array([[0, count]])
+
+
+def _restarts(spans: Array, count: int) -> Array:
+    restarts = np.full(count, -1)
+    restarts[spans[:, 0]] = np.arange(len(spans))
+    return restarts
+
+
+def _plain(array: Array) -> Array:
+    """In the one memory layout that the kernels are compiled for."""
+    return np.require(array, float, "CW")
+
+
+def _aligned(rows: int, columns: int) -> Array:
+    width = -(-columns // LANES) * LANES
+    room = np.zeros(rows * width + LANES)
+    first = -room.ctypes.data // 8 % LANES
+    return room[first : first + rows * width].reshape(rows, width)

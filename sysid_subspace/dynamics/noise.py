@@ -1,0 +1,57 @@
+"""How a model's measurements differ from its plant's outputs."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._arrays import Array
+from .flow import FlowGraph
+from .system import System
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NoiseModel:
+    """The innovations form: e is the part of a measurement that the past does not predict.
+
+    The plant's next state gets ``gain`` · e, and each output an ARMA disturbance driven by its own
+    e. With neither, the noise is white and every prediction is the free run.
+    """
+
+    gain: Array  #: (states, outputs), in the states of ``to_control()``
+    #: (2, outputs, order): a and k of d(t) = Σ a_i d(t − i) + Σ k_i e(t − i), from i = 1
+    arma: Array
+
+    @classmethod
+    def white(cls, states: int, outputs: int) -> "NoiseModel":
+        return cls(np.zeros((states, outputs)), np.zeros((2, outputs, 0)))
+
+    @property
+    def states(self) -> int:
+        """How many the disturbances have."""
+        return self.arma[0].size
+
+    def predictor(self, system: System) -> FlowGraph:
+        """The system with this noise, whose states follow its own."""
+        n, own = len(system.states), system.flow_matrix()
+        at = replace(system.layout, states=n + self.states)
+        matrix, old, new = np.zeros((at.size, at.size)), np.r_[:n, at.states : at.size], slice(n, at.states)
+        matrix[old[:, None], old], matrix[:n, at.e] = own, self.gain
+        matrix[new, new], matrix[new, at.e], matrix[at.e, new] = disturbance_filter(self.arma)
+        return FlowGraph.of(at, matrix, system.f.table)
+
+    def __repr__(self) -> str:
+        parts = []
+        if self.gain.any():
+            parts.append("noise that drives the plant's state")
+        if self.states:
+            parts.append(f"a coloured disturbance of order {self.arma.shape[2]} on each output")
+        return " and ".join(parts) or "white noise on each output"
+
+
+def disturbance_filter(arma: Array) -> tuple[Array, Array, Array]:
+    """A, K and C of the outputs' disturbances: s(t+1) = A s + K e, and d = C s."""
+    _, outputs, order = arma.shape
+    rows = np.arange(outputs * order).reshape(outputs, order)
+    A, K = np.kron(np.eye(outputs), np.eye(order, k=1)), np.zeros((rows.size, outputs))
+    A[rows, rows[:, :1]], K[rows, np.arange(outputs)[:, None]] = arma
+    return A, K, np.kron(np.eye(outputs), np.eye(1, order))

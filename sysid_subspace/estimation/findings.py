@@ -1,0 +1,62 @@
+"""What a fit found besides the plant, and where to doubt it, in plain words."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._arrays import Array
+from ..signals.data import Data
+from ..structure.wording import plural
+from .fit import Fit
+from .stability import plant_rate
+
+NEXT_TO_NOTHING = 0.9  # of the output's deviation, left by the free run
+INTEGRATING = 1e-9  # a rate of growth below this is an exact integrator's
+
+
+def of_fit(fit: Fit, record: Data, expected_error: Array) -> Iterator[str]:
+    """Sentences on the disturbances, on stability, and on a model that says little."""
+    yield from _disturbances(fit, record)
+    rate, length = plant_rate(fit), len(fit.data)
+    if rate * length > 1:
+        yield "The model is unstable: its free run diverges, so run it in closed loop or predict."
+    elif abs(rate) < INTEGRATING:
+        yield "The model integrates: under a constant input its output keeps moving."
+    elif rate * length > -1:
+        yield (
+            "The model has a pole too slow to settle within the record, which cannot tell it from "
+            "an integrator: do not rely on its static gain."
+        )
+    elif (expected_error > NEXT_TO_NOTHING * fit.data.scale[: fit.data.outputs]).all():
+        yield "The model explains next to nothing: the inputs may not drive the outputs."
+
+
+def _disturbances(fit: Fit, record: Data) -> Iterator[str]:
+    data, noise = fit.data, fit.noise
+
+    def sizes(values: Array) -> str:
+        pairs = zip(values * data.scale[: data.outputs], record.outputs, strict=True)
+        return ", ".join(f"{size:.2g} in {name}" for size, name in pairs)
+
+    if noise.ramp is not None:
+        yield f"Took out a steady drift of {sizes(noise.ramp)} over the record; the model is its middle."
+    if noise.levels:
+        levels, places = fit.noise_starts[:, -data.outputs :], data.places[data.rows[fit.spans[:, 0]]]
+        for span in np.flatnonzero(np.isin(places, noise.breaks)):
+            yield (
+                f"Took out a level shift of {sizes(levels[span] - levels[span - 1])} near sample "
+                f"{places[span]:,}, as from a load step; the model is at the mean level."
+            )
+        if len(data.spans) > 1:
+            yield (
+                f"The {plural(len(data.spans), 'unbroken record')} have different offsets, up to "
+                f"{sizes(np.ptp(levels, axis=0))} apart; the model is at their mean."
+            )
+    if noise.order:
+        poles = [abs(np.roots(np.append(1, -a))).max(initial=0) for a in noise.arma[0]]
+        for name, pole in zip(record.outputs, poles, strict=True):
+            if (1 - pole) * len(data) < 20:
+                yield (
+                    f"{name} wanders slowly for no reason in the inputs. The record cannot tell "
+                    "that from plant dynamics that are as slow, so the model leaves them out."
+                )

@@ -1,0 +1,208 @@
+"""From the fit that a search chose to the parts of a model, in the user's units."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array, spread
+from ..dynamics.covariance import NUDGE, Covariance
+from ..dynamics.noise import NoiseModel
+from ..dynamics.rest import Coverage
+from ..dynamics.system import System
+from ..regression.expansion import Expansion
+from ..regression.held_out import rms
+from ..regression.whitening import Whitening
+from ..signals.data import Data
+from ..structure.decomposition import Decomposition, in_user_units
+from ..structure.wording import Table
+from . import disturbances, findings
+from .data import EstimationData
+from .fit import Fit
+from .score import Candidate, assessed, shifted_errors
+from .search import Search
+from .structure import Structure
+
+NOISE_SAMPLES = 8000  # enough for the few parameters of a noise model
+COVARIANCE_SAMPLES = 30_000
+DRAWS = 100  # rows of a covariance's root, at most
+NEARLY_WHITE = 1.3  # a correlation time below this is chance
+SHOWN = 2000  # samples of the run that describe it
+
+
+def in_units(plant: Structure, data: EstimationData, delays: Array) -> System:
+    """The plant between the user's signals, with each input after its delay.
+
+    Its own states stay standardised. The lagged inputs that follow them do not.
+    """
+    at, matrix, held = plant.unrolled(delays)
+    mean, scale = np.zeros(at.v.stop), np.ones(at.v.stop)
+    sources = data.outputs + np.array([*(i for i, _ in held), *range(data.inputs)])
+    mean[plant.layout.states :], scale[plant.layout.states :] = data.mean[sources], data.scale[sources]
+    matrix[:, at.v] /= scale
+    matrix[:, at.one] -= matrix[:, at.v] @ mean
+    rows = np.r_[at.x, at.y]
+    result = matrix[rows] * np.append(scale[at.x], data.scale[: data.outputs])[:, None]
+    offset = result[:, at.one] + np.append(mean[at.x], data.mean[: data.outputs])
+    f = replace(plant.f, slope=matrix[at.w, at.rho].T, offset=matrix[at.w, at.one])
+    f = f.over(np.eye(at.directions), matrix[at.rho, at.one])
+    names = [f"x{i + 1}" for i in range(at.states)]
+    return System(result[:, at.v], result[:, at.w], matrix[at.rho, at.v], offset, f, names)
+
+
+@dataclass(frozen=True, eq=False)
+class Finish:
+    """A final fit, with what every family's model takes from it."""
+
+    fit: Fit
+    search: Search
+    record: Data  # for its names and its sampling time
+
+    @property
+    def data(self) -> EstimationData:
+        return self.fit.data
+
+    @property
+    def y_scale(self) -> Array:
+        return self.data.scale[: self.data.outputs]
+
+    @cached_property
+    def observer(self) -> Fit:
+        """The plant under the noise model that it is to carry.
+
+        Levels, steps and a ramp belong to one record, so a filter must follow them in others.
+        """
+        fit, noise = self.fit, self.fit.noise
+        if noise.filters and not noise.levels and noise.ramp is None:
+            return fit
+        start = fit.on(self.data.excerpt(NOISE_SAMPLES))
+        start = start.under(replace(noise, levels=False, breaks=(), ramp=None))
+        best = assessed(start.optimised(10, "noise"), self.search.floor, "noise")
+        for _ in range(2 * disturbances.MOST_ORDER):
+            options = map(best.fit.under, disturbances.filter_options(best.fit))
+            fits = self.search.each(lambda option: option.optimised(15, "noise"), list(options))
+            rival = min((assessed(f, self.search.floor, "noise") for f in fits), key=_score)
+            if not rival.score < best.score - 1e-3:
+                break
+            best = rival
+        return best.fit
+
+    def noise_model(self, to_states: Array) -> NoiseModel:
+        """``to_states`` gives the model's states from the plant's own standardised ones."""
+        plant, noise = self.observer.plant, self.observer.noise
+        gain = to_states @ plant.matrix[plant.layout.x, plant.layout.e] / self.y_scale
+        return NoiseModel(gain, noise.arma.reshape(2, self.data.outputs, noise.order))
+
+    @cached_property
+    def _sample(self) -> Fit:
+        return self.fit.on(self.data.excerpt(COVARIANCE_SAMPLES))
+
+    @cached_property
+    def candidate(self) -> Candidate:
+        return assessed(self._sample, self.search.floor)
+
+    @cached_property
+    def nudged(self) -> list[Structure]:
+        """The plant, moved by ``NUDGE`` times each row of a root of the parameters' covariance.
+
+        Under coloured errors it is a sandwich, drawn from the errors shifted in time.
+        """
+        fit, rng = self._sample, np.random.default_rng(0)
+        if not (equations := fit.linearised()).finite:
+            return [fit.plant]
+        covariance, precision = equations.covariance, fit.predictor.precision
+        if self.candidate.correlation_time < NEARLY_WHITE:
+            sizes = np.sqrt(abs(covariance.diagonal()))
+            variances, axes = np.linalg.eigh(covariance / sizes / sizes[:, None])
+            root = (axes * np.sqrt(variances.clip(0))).T * sizes
+            if len(root) > DRAWS:
+                root = rng.normal(size=(DRAWS, len(root))) @ root / np.sqrt(DRAWS)
+        else:
+            pulls = equations.pulls(shifted_errors(equations.residuals, DRAWS))
+            pulls += np.sqrt(precision) * rng.normal(size=pulls.shape)
+            root = pulls @ covariance / np.sqrt(DRAWS)
+        root *= np.sqrt(len(fit.data) / len(self.data) / max(1 - self.candidate.optimism, 0.25))
+        return [fit.predictor.parts_at(fit.point.theta + NUDGE * row)[0] for row in root]
+
+    @cached_property
+    def rows(self) -> Array:
+        """Some of the fitted samples, beginning with the first."""
+        return spread(len(self.data), SHOWN)
+
+    def inputs_at(self, pairs: Any) -> Array:
+        """(rows, pairs): the user's inputs at each (input, lag)."""
+        data = self.data
+        source, lag = np.array(pairs, dtype=int).reshape(-1, 2).T
+        times, source = data.rows[self.rows, None] - lag, source + data.outputs
+        return data.values[np.maximum(times, 0), source] * data.scale[source] + data.mean[source]
+
+    @cached_property
+    def expected_error(self) -> Array:
+        """The free run's RMSE on a fresh record with disturbances like this one's."""
+        fit = self._sample
+        free = fit.under(replace(fit.noise.white(), levels=False, breaks=(), ramp=None))
+        inflation = self.candidate.inflation
+        if fit.noise != free.noise and (fit.noise.filters or fit.noise.levels or fit.noise.ramp is not None):
+            free = free.optimised(3, "none")
+        error = rms(free.errors) * inflation
+        return np.nan_to_num(error, nan=np.inf).clip(1e-12, 1e6) * self.y_scale
+
+    def all_of(self, rho: Array) -> Array:
+        """A model's rho at every fitted sample, from its values at :attr:`rows`."""
+        own = np.column_stack([self.fit.rho.T, np.ones(len(self.data))])
+        return own @ np.linalg.lstsq(own[self.rows], rho, rcond=None)[0]
+
+    def common_fields(self, V: Array, rho: Array, notes: list[str]) -> dict[str, Any]:
+        """The fields of :class:`Model` but its noise model, given some of its v and all its rho."""
+        data, plant = self.data, self.fit.plant
+        Y = data.measured * self.y_scale + data.mean[: data.outputs]
+        delays = np.array([own.min(initial=data.history) for own in plant.taps.by_input(data.inputs)])
+        system = in_units(plant, data, delays)
+        covariance = Covariance.of(system, [in_units(other, data, delays) for other in self.nudged])
+        return {
+            "inputs": self.record.inputs,
+            "outputs": self.record.outputs,
+            "dt": self.record.dt,
+            "noise": (rms(self.observer.errors) + 1e-12) * self.y_scale,
+            "criterion": "prediction" if self.fit.noise.filters else "free run",
+            "expected_error": self.expected_error,
+            "covariance": covariance,
+            "stopped": self.fit.stopped,
+            "coverage": Coverage.of(V, Y, rho, len(data)),
+            "notes": (*notes, *findings.of_fit(self.fit, self.record, self.expected_error)),
+        }
+
+
+def _score(candidate: Candidate) -> float:
+    return candidate.score
+
+
+def decomposition(
+    linear: Array,
+    system: System,
+    M: Array,
+    Z: Array,
+    residuals: Array,
+    changes: Array,
+    names: list[str],
+    outputs: list[str],
+    trials: Table,
+    sparsest: bool,
+) -> Decomposition:
+    """Of the last rows of a system, which are ``linear`` · z + its f of M z + its offset.
+
+    ``changes``, (k, q, z), is a root of M's covariance.
+    """
+    f, rows = system.f, slice(len(system.linear) - len(outputs), None)
+    mean, scale = Z.mean(axis=0), np.where(np.ptp(Z, axis=0) > 0, Z.std(axis=0), 1)
+    whitening = Whitening(mean, scale, np.diag(1 / scale), np.zeros((0, len(scale))))
+    injection = system.injection[rows]
+    linear = linear + injection @ f.slope.T @ M
+    offset = system.offset[rows] + injection @ f.offset + linear @ mean
+    coefficients = np.vstack([offset, (linear * scale).T, f.weights @ injection.T])
+    expansion = Expansion(M * scale, f.units.over(np.eye(len(M)), M @ mean), coefficients)
+    root = (changes * scale).reshape(len(changes), M.size)
+    error = np.zeros(M.size), root.T @ root
+    labels = {"outputs": tuple(outputs), "method": "evidence", "trials": trials, "notes": ()}
+    return in_user_units(expansion, whitening, Z, residuals, error, names, sparsest, **labels)

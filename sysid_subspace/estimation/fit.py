@@ -1,0 +1,136 @@
+"""A structure, a noise model and initial states on some data; and their optimisation."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .._arrays import Array
+from ..regression.least_squares import FIRST_DAMPING, Evaluation, minimise
+from .data import EstimationData
+from .gauss_newton import GaussNewton
+from .noise import Noise
+from .predictor import Point, Predictor
+from .structure import Structure
+
+TOLERANCE = 2e-4  # a step that lowers the RMSE by a smaller share ends a fit
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    data: EstimationData
+    plant: Structure
+    noise: Noise
+    starts: Array  # (spans, the plant's states)
+    noise_starts: Array  # (spans, the noise model's states)
+    stopped: str = "not fitted"
+    damping: float = FIRST_DAMPING
+
+    @classmethod
+    def of(cls, data: EstimationData, plant: Structure, noise: Noise) -> "Fit":
+        """Starting from the most likely states."""
+        starts = plant.start_prior(data, data.rows[noise.spans(data)[:, 0]])[0]
+        return cls(data, plant, noise, starts, np.zeros((len(starts), noise.states(data.outputs))))
+
+    def on(self, data: EstimationData) -> "Fit":
+        """The same model on other samples, with its initial states fitted there."""
+        if data is self.data:
+            return self
+        return Fit.of(data, self.plant, self.noise).optimised(5, "none")
+
+    def having(self, plant: Structure, states: Array | None = None) -> "Fit":
+        """With another plant. ``states``, (rows, states), is its run, if its states are others."""
+        starts = self.starts if states is None else states[self.spans[:, 0]]
+        return Fit(self.data, plant, self.noise, starts, self.noise_starts)
+
+    def under(self, noise: Noise) -> "Fit":
+        """With another noise model, and the plant's run and the levels as they were."""
+        first, outputs = noise.spans(self.data)[:, 0], self.data.outputs
+        plant = self.plant
+        if not noise.corrects:
+            plant = plant.having(plant.layout.x, plant.layout.e, 0)
+        noise_starts = np.zeros((len(first), noise.states(outputs)))
+        if noise.levels and self.noise.levels:
+            span = np.searchsorted(self.spans[:, 0], first, side="right") - 1
+            noise_starts[:, -outputs:] = self.noise_starts[span, -outputs:]
+        return Fit(self.data, plant, noise, self.signals[first, plant.layout.x], noise_starts)
+
+    @cached_property
+    def spans(self) -> Array:
+        return self.noise.spans(self.data)
+
+    @property
+    def parameters(self) -> int:
+        """About how many the data must determine."""
+        noise, outputs = self.noise, self.data.outputs
+        gain = self.plant.gain_pattern.sum() if noise.corrects else 0
+        ramp = 0 if noise.ramp is None else outputs
+        starts = self.starts.size + self.noise_starts.size
+        return int(self.plant.parameters + gain + noise.arma.size + ramp + starts)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.data, self.plant, self.noise, "all")
+
+    @cached_property
+    def point(self) -> Point:
+        return self.predictor.at(self.predictor.theta, np.hstack([self.starts, self.noise_starts]))
+
+    @cached_property
+    def signals(self) -> Array:
+        """(rows, signals): the run, in the plant's layout."""
+        own, both = self.plant.layout, self.predictor.both.layout
+        wanted = np.r_[own.x, both.u.start : both.u.start + own.inputs, both.one : both.size]
+        return self.predictor.signals(self.point.theta, self.point.starts, wanted)
+
+    @property
+    def rho(self) -> Array:
+        """(directions, rows)."""
+        return self.signals[:, self.plant.layout.rho].T
+
+    @cached_property
+    def errors(self) -> Array:
+        """(outputs, n). Those of an output with more gaps than others are repeated to fill n."""
+        errors, present = self.point.errors.T, self.data.present.T > 0
+        if present.all():
+            return errors
+        rows = zip(errors, present, strict=True)
+        return np.array([np.resize(row[kept], int(self.data.counts.max())) for row, kept in rows])
+
+    def _posed(self, fitting: str) -> tuple[Predictor, Point]:
+        if fitting == "all":
+            return self.predictor, self.point
+        predictor = Predictor(self.data, self.plant, self.noise, fitting)
+        return predictor, predictor.at(predictor.theta, np.hstack([self.starts, self.noise_starts]))
+
+    def linearised(self, fitting: str = "all") -> GaussNewton:
+        return GaussNewton(*self._posed(fitting))
+
+    def adjoint(self, forcing: Array) -> Array:
+        """As :meth:`FlowGraph.adjoint`, in the plant's layout."""
+        own, both = self.plant.layout, self.predictor.both.layout
+        gradients = self.plant.f.gradients(self.rho.T)
+        pushes = self.predictor.graph.adjoint(self.spans, gradients, self.data.present, forcing)
+        return pushes[:, np.r_[own.x, both.u.stop - own.inputs : both.size]]
+
+    def optimised(
+        self, iterations: int, fitting: str = "all", tolerance: float = TOLERANCE
+    ) -> "Fit":
+        """After damped Gauss–Newton steps in what ``fitting`` names: see :class:`Predictor`."""
+        predictor, start = self._posed(fitting)
+
+        def evaluate(point: Point) -> Evaluation:
+            return point.cost, lambda: GaussNewton(predictor, point)
+
+        least_gain, damping = tolerance * self.data.counts.sum(), min(self.damping, 1e-2)
+        best = minimise(start, evaluate, predictor.moved, iterations, least_gain, damping)
+        starts = np.hsplit(best.point.starts, [self.plant.layout.states])
+        plant, noise = predictor.parts_at(best.point.theta)
+        return Fit(self.data, plant, noise, starts[0], starts[1], best.stopped, best.damping)
+
+    def conditioned(self) -> "Fit":
+        """The same model, in coordinates that suit the optimiser and the priors."""
+        if not abs(self.signals).max() < 1e8:
+            return self
+        fit = self.plant.conditioned(self)
+        return replace(fit, stopped=self.stopped, damping=self.damping)

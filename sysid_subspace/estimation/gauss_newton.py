@@ -1,0 +1,154 @@
+"""The normal equations of a predictor, with each span's initial state eliminated."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from .._arrays import Array
+from ..regression.least_squares import ridged, solve
+from .predictor import Point, Predictor
+
+PROBE = 0.1  # of a step: where the errors' second derivative along it is sampled
+RESOLUTION = 1e-11  # of a parameter's own curvature: what is left below that is rounding
+MOST_BEND = 1.5  # a geodesic correction larger than this, beside its step, is not trusted
+
+
+class GaussNewton:
+    """The Hessian is an arrow: theta's block, and for each span its own and a cross block.
+
+    So the cost is linear in the number of spans. A step holds theta, then each initial state.
+    """
+
+    def __init__(self, predictor: Predictor, point: Point) -> None:
+        self.predictor, self.point = predictor, point
+        self.scale = predictor.scale(point)
+        self.residuals = point.errors * self.scale
+        (spans, states), size = point.starts.shape, len(point.theta)
+        self.hessian, self.descent = np.zeros((size, size)), np.zeros(size)
+        local, self.local_descent = np.zeros((spans, states, size + states)), point.starts * 0
+        for part, J in predictor.jacobians(point, self.scale):
+            for span, rows in self._within(part):
+                flat = _flat(J[rows])
+                gram, descent = flat.T @ flat, self.residuals[part][rows].ravel() @ flat
+                self.hessian += gram[:size, :size]
+                self.descent += descent[:size]
+                local[span] += gram[size:]
+                self.local_descent[span] += descent[size:]
+        self.J = J if len(J) == len(self.scale) else None  # kept only if it is whole
+        self.cross, self.local = local[:, :, :size], local[:, :, size:] + predictor.start_precision
+        self.hessian.flat[:: size + 1] += predictor.precision
+        self.descent -= predictor.shrinkage * point.theta
+        self.local_descent -= (point.starts - predictor.start_mean) @ predictor.start_precision
+        self.finite = bool(np.isfinite(self.hessian.sum() + local.sum()))
+
+    def _within(self, part: slice) -> list[tuple[int, slice]]:
+        """The spans that a block of samples reaches, each with its rows in the block."""
+        ends = (self.predictor.spans - part.start).clip(0, part.stop - part.start).tolist()
+        return [(span, slice(a, b)) for span, (a, b) in enumerate(ends) if a < b]
+
+    def _eliminated(self, damping: float) -> tuple[Array, Array, Array]:
+        """The local blocks' inverses, those times the cross blocks, and what is left for theta."""
+        identity = np.broadcast_to(np.eye(self.local.shape[1]), self.local.shape)
+        local = self.local * (1 + max(damping, 1e-14) * identity)
+        solved = np.linalg.solve(local, np.concatenate([identity, self.cross], axis=2))
+        inverses, following = np.split(solved, [len(identity[0])], axis=2)
+        reduced = ridged(self.hessian, damping * self.hessian.diagonal())
+        rows = self.cross.shape[0] * self.cross.shape[1], len(reduced)
+        return inverses, following, reduced - self.cross.reshape(rows).T @ following.reshape(rows)
+
+    def _solver(self, damping: float) -> Callable[[Array, Array], Array]:
+        inverses, following, reduced = self._eliminated(damping)
+        factor, failed = lapack.dpotrf(reduced, lower=1) if len(reduced) else (reduced, True)
+
+        def solver(descent: Array, local_descent: Array) -> Array:
+            right = descent - np.einsum("snp,sn->p", following, local_descent)
+            step = solve(reduced, right) if failed else lapack.dpotrs(factor, right, lower=1)[0]
+            local = np.einsum("snk,sk->sn", inverses, local_descent) - following @ step
+            return np.concatenate([step, local.ravel()])
+
+        return solver
+
+    def step(self, damping: float) -> tuple[Array, float] | None:
+        """A damped step, bent to follow a curved valley (geodesic acceleration)."""
+        if not self.finite:
+            return None
+        solver = self._solver(damping)
+        step = solver(self.descent, self.local_descent)
+        diagonal = np.append(self.hessian.diagonal(), self.local.diagonal(axis1=1, axis2=2))
+        length = step**2 @ diagonal
+        promised = (step @ np.append(self.descent, self.local_descent) + damping * length) / 2
+        if self.J is not None:
+            probed = self.predictor.errors(*self.predictor.stepped(self.point, PROBE * step))
+            slope = (probed * self.scale - self.residuals) / PROBE
+            bend = solver(*self._transposed(2 / PROBE * (slope + self._applied(step))))
+            if bend**2 @ diagonal < MOST_BEND**2 * length:
+                step = step + bend / 2
+        return step, promised
+
+    def _applied(self, step: Array) -> Array:
+        """J times a step, in the shape of the errors."""
+        assert self.J is not None
+        size, result = len(self.descent), np.empty(self.scale.shape)
+        locals_ = step[size:].reshape(self.local_descent.shape)
+        for (first, last), local in zip(self.predictor.spans.tolist(), locals_, strict=True):
+            flat = _flat(self.J[first:last])
+            result[first:last] = (flat @ np.append(step[:size], local)).reshape(last - first, -1)
+        return result
+
+    def _transposed(self, errors: Array) -> tuple[Array, Array]:
+        """J's transpose times errors: theta's part, and each span's."""
+        assert self.J is not None
+        spans, size = self.predictor.spans.tolist(), len(self.descent)
+        sums = np.array([errors[a:b].ravel() @ _flat(self.J[a:b]) for a, b in spans])
+        return sums[:, :size].sum(axis=0), sums[:, size:]
+
+    @cached_property
+    def _undamped(self) -> tuple[Array, Array, Array]:
+        return self._eliminated(RESOLUTION)
+
+    @property
+    def following(self) -> Array:
+        """(spans, states, theta): how far each best initial state falls as theta rises."""
+        return self._undamped[1]
+
+    @cached_property
+    def covariance(self) -> Array:
+        """Of theta, if the errors were white."""
+        return solve(self._undamped[2], np.eye(len(self.descent)))
+
+    @cached_property
+    def reduced(self) -> tuple[Array, Array]:
+        """theta's Hessian and negative gradient, with the initial states at their best."""
+        moved = np.einsum("snp,sn->p", self.following, self.local_descent)
+        return self._undamped[2], self.descent - moved
+
+    @cached_property
+    def degrees_of_freedom(self) -> float:
+        """The effective number of parameters, with the initial states."""
+        local = self.local_descent.size - (self._undamped[0] * self.predictor.start_precision).sum()
+        return self.determined + float(local)
+
+    @cached_property
+    def determined(self) -> float:
+        """The effective number of parameters in theta."""
+        prior = self.predictor.precision + RESOLUTION * self.hessian.diagonal()
+        return float(len(prior) - self.covariance.diagonal() @ prior)
+
+    def pulls(self, errors: Array) -> Array:
+        """(k, theta): the reduced negative gradient under each of k other sets of errors.
+
+        ``errors`` is (k, rows, outputs), in the units of :attr:`residuals`.
+        """
+        size, total = len(self.descent), np.zeros((len(errors), len(self.descent)))
+        whole = [(slice(0, len(self.scale)), self.J)]
+        for part, J in self.predictor.jacobians(self.point, self.scale) if self.J is None else whole:
+            for span, rows in self._within(part):
+                sums = errors[:, part][:, rows].reshape(len(errors), -1) @ _flat(J[rows])
+                total += sums[:, :size] - sums[:, size:] @ self.following[span]
+        return total
+
+
+def _flat(J: Array) -> Array:
+    return J.reshape(J.shape[0] * J.shape[1], J.shape[2])

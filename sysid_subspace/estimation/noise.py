@@ -1,0 +1,89 @@
+"""What a record holds besides the plant's response, as parameters to fit."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from .._arrays import Array
+from ..dynamics.noise import disturbance_filter
+from .data import EstimationData
+from .structure import Structure
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """Measured y = the plant's y + a level + a ramp + an ARMA disturbance + the innovation e.
+
+    With ``corrects``, e also moves the plant's state. The default is white noise on the outputs,
+    so that the prediction errors are those of the free run.
+    """
+
+    corrects: bool = False
+    #: (2, outputs, order): the disturbances' filters, as :func:`disturbance_filter` takes them
+    arma: Array = field(default_factory=lambda: np.zeros((2, 0, 0)))
+    levels: bool = False  # whether each span has a level of its own
+    breaks: tuple[int, ...] = ()  # the samples at which a disturbance steps, and a span begins
+    ramp: Array | None = None  # (outputs,): the rise over all the records
+    tail: float = np.inf  # the degrees of freedom of e's Student distribution
+
+    @property
+    def order(self) -> int:
+        return self.arma.shape[2]
+
+    @property
+    def filters(self) -> bool:
+        """Whether past errors enter the predictions."""
+        return self.corrects or self.order > 0
+
+    def white(self) -> "Noise":
+        """With only the levels, steps and ramp kept."""
+        return Noise(levels=self.levels, breaks=self.breaks, ramp=self.ramp)
+
+    def states(self, outputs: int) -> int:
+        return outputs * (self.order + int(self.levels))
+
+    def spans(self, data: EstimationData) -> Array:
+        """The stretches of the data, cut at the breaks."""
+        if not self.breaks:
+            return data.spans
+        cuts = np.flatnonzero(np.isin(data.places[data.rows], self.breaks))
+        edges = np.union1d(data.spans, cuts)
+        return np.column_stack([edges[:-1], edges[1:]])
+
+    def drive(self, data: EstimationData) -> Array:
+        """The inputs that the noise model adds to the graph."""
+        clock = data.places[data.rows, None] / data.total - 0.5
+        return clock[:, :0] if self.ramp is None else clock
+
+    def joined(self, plant: Structure) -> Structure:
+        """The predictor: the plant with this noise model's states and inputs after its own."""
+        own, outputs = plant.layout.x, plant.layout.outputs
+        both = plant.extended("x", self.states(outputs))
+        if self.ramp is not None:
+            both = both.extended("u")
+            both = both.having(both.layout.e, both.layout.u.stop - 1, self.ramp, True)
+        at, matrix, free = both.layout, both.matrix, both.free
+        free[own, at.e] = plant.gain_pattern & self.corrects
+        filters = slice(own.stop, own.stop + outputs * self.order)
+        if self.order:
+            A, K, C = disturbance_filter(self.arma)
+            matrix[filters, filters], matrix[filters, at.e], matrix[at.e, filters] = A, K, C
+            A, K, _ = disturbance_filter(np.full(self.arma.shape, np.nan))
+            free[filters, filters], free[filters, at.e] = np.isnan(A), np.isnan(K)
+        if self.levels:
+            levels = slice(filters.stop, at.x.stop)
+            matrix[levels, levels] = matrix[at.e, levels] = np.eye(outputs)
+        return both
+
+    def parted(self, plant: Structure, both: Structure) -> tuple[Structure, "Noise"]:
+        """The plant and this noise model, with the values of a predictor that joins them."""
+        at, states, noise = both.layout, plant.layout.states, self
+        kept = np.r_[:states, at.u.start : at.u.start + plant.layout.inputs, at.one : at.size]
+        if self.ramp is not None:
+            noise = replace(noise, ramp=both.matrix[at.e, at.u.stop - 1])
+        if self.order:
+            rows = states + np.arange(at.outputs * self.order).reshape(at.outputs, -1)
+            errors = np.arange(at.size)[at.e, None]
+            arma = np.array([both.matrix[rows, rows[:, :1]], both.matrix[rows, errors]])
+            noise = replace(noise, arma=arma)
+        return replace(plant, matrix=both.matrix[kept[:, None], kept], basis=both.basis), noise

@@ -1,0 +1,168 @@
+"""Race starts, and move from the best to its neighbours for as long as the score falls."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._arrays import Array, Seed
+from .._runtime import progress
+from . import basis_functions, directions, disturbances
+from .data import EstimationData
+from .fit import TOLERANCE, Fit
+from .score import Candidate, assessed, price
+from .stability import instability
+
+Item = TypeVar("Item")
+Move = Callable[[Fit], Iterable[Fit]]
+HEAT = 4  # steps in a race's first round; a third of the starts go on, for twice as many
+FINISH = 40  # steps at most, for the winner
+HOPELESS = 0.03  # in score: a start that lags by more, and has stopped gaining, is given up
+WORTHWHILE = 3e-3  # in score: a smaller gain ends a descent
+LONG = 2500  # samples times outputs from which threads pay
+SWEEPS = 3
+FEW = 300
+FINER = 6
+MOST_THREADS = 8
+
+
+@dataclass(eq=False)
+class Search:
+    rng: np.random.Generator
+    pool: Executor
+    bar: Any
+    disturbed: bool = False  # whether a descent tries other noise models
+    floor: Array | float = 1e-5  # of the outputs' deviations: errors below it count as none
+    correlation_time: float = 1.0  # of the latest best candidate
+
+    def each(self, function: Callable[[Fit], Item], fits: list[Fit]) -> list[Item]:
+        """The function of each fit, on all cores where that pays."""
+
+        def quietly(fit: Fit) -> Item:
+            with np.errstate(all="ignore"):  # trials that run away lose on their scores
+                return function(fit)
+
+        self.bar.update(len(fits))
+        shared = len(fits) > 1 and fits[0].data.counts.sum() >= LONG
+        return list((self.pool.map if shared else map)(quietly, fits))
+
+    def rough_score(self, fit: Fit) -> float:
+        """A score that needs no derivatives."""
+        count, parameters = fit.data.counts.sum(), fit.parameters
+        each = self.correlation_time / count + price(fit)
+        below_floor = np.log(np.maximum(self.floor / np.sqrt(fit.point.variances), 1)).mean()
+        score = fit.point.misfit / count + below_floor + parameters * each + fit.plant.price
+        return float(score) if np.isfinite(score) else np.inf
+
+    def raced(
+        self, starts: Iterable[Fit], finalists: int = 1, rival: Candidate | None = None
+    ) -> list[Candidate]:
+        """The most promising starts, fitted and scored, the best first.
+
+        Those with no hope of beating a ``rival`` are left out.
+        """
+        fits, steps = list(starts), HEAT
+        bar = np.inf if rival is None else self.rough_score(rival.fit) + instability(rival.fit)
+
+        def advanced(fit: Fit) -> tuple[float, float, Fit]:
+            halfway = fit.optimised(steps // 2 + 1)
+            after = halfway.optimised(steps // 2) if halfway.stopped == "iteration limit" else halfway
+            price = instability(after)
+            return self.rough_score(after) + price, self.rough_score(halfway) + price, after
+
+        while fits:
+            results = sorted(self.each(advanced, fits), key=lambda result: result[0])
+            hopeful = [
+                fit
+                for now, before, fit in results
+                if now - 5 * (before - now) < bar + HOPELESS * (fit.stopped == "iteration limit")
+            ]
+            fits, steps = hopeful[: max(finalists, len(fits) // 3)], 2 * steps
+            if len(fits) <= finalists:
+                break
+        return sorted(self.each(self.finished, fits), key=lambda candidate: candidate.score)
+
+    def finished(self, fit: Fit) -> Candidate:
+        if len(fit.plant.basis):
+            fit = fit.conditioned().optimised(FINISH // 4)
+        fit = basis_functions.with_relevance(fit.conditioned(), self.correlation_time)
+        return assessed(fit.optimised(FINISH), self.floor)
+
+    def improved(self, best: Candidate, starts: Iterable[Fit]) -> Candidate:
+        """The better of a candidate and the winner among some starts."""
+        self.correlation_time = best.correlation_time
+        winners = self.raced(starts, 1 if best.correlation_time < len(best.fit.data) / FEW else 3, best)
+        return winners[0] if winners and winners[0].score < best.score else best
+
+    def descended(self, best: Candidate, sweeps: int = SWEEPS, moves: list[Move] | None = None) -> Candidate:
+        """Try each kind of move in turn, and again for as long as it gains."""
+        idle, moves = 0, self._moves(best) if moves is None else moves
+        for move in moves * sweeps:
+            first = best
+            while best.score < np.inf:
+                before, best = best, self.improved(best, move(best.fit))
+                self.note(getattr(move,'__name__','move'), before, best)
+                simpler = best.fit.parameters < before.fit.parameters
+                if best.score > before.score - _worthwhile(best) and not simpler:
+                    break
+            idle = 1 if best.score < first.score - 3 * _worthwhile(best) else idle + 1
+            if idle >= len(moves):
+                break
+        return best
+
+    def note(self, *a):
+        pass
+
+    def on_all_samples(self, best: Candidate, data: EstimationData) -> Fit:
+        """The final fit. More samples may pay for a finer f, and show more disturbances."""
+        fit = best.fit
+        if data is not fit.data:
+            longer = data.excerpt(FINER * len(fit.data))
+            self.correlation_time = best.correlation_time
+            moves = [*self.moves_of_f(best)[1:], *self.moves_of_noise()]
+            best = self.finished(fit.on(longer))
+            self.note("longer", best, best)
+            fit = self.descended(best, 1, moves).fit.on(data)
+        final = fit.optimised(FINISH, tolerance=TOLERANCE / 5)
+        return final if instability(final) <= instability(fit) + 0.01 else fit
+
+    def moves_of_f(self, best: Candidate) -> list[Move]:
+        return [self._other_kinds, self._richer] if len(best.fit.plant.basis) else []
+
+    def moves_of_noise(self) -> list[Move]:
+        return [disturbances.neighbours] if self.disturbed else []
+
+    def _moves(self, best: Candidate) -> list[Move]:
+        moves = [*self.moves_of_noise(), *self.moves_of_f(best), self._neighbours]
+        return [*moves, directions.rearranged] if best.dimension else moves
+
+    def _other_kinds(self, fit: Fit) -> Iterator[Fit]:
+        for channel in range(fit.plant.layout.channels):
+            yield from basis_functions.other_kinds(fit, channel, self.rng)
+        yield from basis_functions.leaner(fit)
+
+    def _richer(self, fit: Fit) -> Iterator[Fit]:
+        return basis_functions.richer(fit, self.rng)
+
+    def _neighbours(self, fit: Fit) -> Iterator[Fit]:
+        return fit.plant.neighbours(fit, self.rng)
+
+
+def _worthwhile(best: Candidate) -> float:
+    """The more the parameters take by chance, the more a score varies by chance."""
+    return max(WORTHWHILE, 0.1 * min(best.optimism, 1))
+
+
+@contextmanager
+def searching(rng: Seed) -> Iterator[Search]:
+    """A search with its progress bar and its threads. Trials that run away raise no warning."""
+    with (
+        progress("Identifying") as bar,
+        ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool,
+        np.errstate(all="ignore"),
+    ):
+        yield Search(np.random.default_rng(rng), pool, bar)

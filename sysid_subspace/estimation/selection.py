@@ -1,0 +1,161 @@
+"""Grow the dimension across the families, for as long as a direction earns its place."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from ..regression.held_out import CLEAR_GAIN, Comparison, best_of, compare, rms
+from . import directions
+from .fit import Fit
+from .noise import Noise
+from .score import Candidate
+from .search import Search
+
+MOST_DIRECTIONS = 4
+FINEST = 1e-3  # of the linear model's error: a smaller one counts as none
+STARTS = 12
+WORTH_A_DESCENT = 0.008
+OUT_OF_REACH = 0.1  # in score: a family that lags by more is not taken further
+
+
+class Family(Protocol):
+    def linear(self, search: Search, noise: Noise) -> list[Candidate]:
+        """Linear models of rising order."""
+
+    def wider(
+        self, search: Search, seeds: list[Candidate], others: list[Candidate]
+    ) -> Iterable[Fit]:
+        """The family's own starts with a direction more than its seeds, as ``others`` have."""
+
+
+@dataclass(eq=False)
+class Selection:
+    search: Search
+    families: Sequence[Family]
+    dimension: int | None  # where the user gave it
+    #: for each family, its best candidate of each dimension
+    best: list[dict[int, Candidate]] = field(default_factory=list)
+    seeds: list[list[Candidate]] = field(default_factory=list)
+    rival: Candidate | None = None  # the best linear model outside what the user gave
+    earlier: list[Candidate] = field(default_factory=list)  # found under another noise model
+
+    @classmethod
+    def made(
+        cls,
+        search: Search,
+        families: Sequence[Family],
+        rivals: Sequence[Family],
+        noise: Noise,
+        dimension: int | None,
+        earlier: list[Candidate],
+    ) -> "Selection":
+        """Search the families. The ``rivals`` only offer linear models, for the baseline."""
+        selection = cls(search, families, dimension, earlier=earlier)
+        selection.linear(noise)
+        ladders = (family.linear(search, noise) for family in rivals)
+        if found := [search.descended(best_of(ladder)) for ladder in ladders if ladder]:
+            selection.rival = best_of(found)
+        selection.nonlinear(dimension)
+        if dimension is not None and selection.of_dimension(dimension) is None:
+            raise ValueError(f"dimension {dimension} exceeds the independent regressors")
+        return selection
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        """The best of each dimension."""
+        dimensions = sorted({dimension for own in self.best for dimension in own})
+        return list(filter(None, map(self.of_dimension, dimensions)))
+
+    @property
+    def baseline(self) -> Candidate:
+        """The best linear model."""
+        own = self.candidates[0]
+        return self.rival if self.rival and self.compare(own, self.rival).useful else own
+
+    def of_dimension(self, dimension: int) -> Candidate | None:
+        found = [own[dimension] for own in self.best if dimension in own]
+        return best_of(found) if found else None
+
+    def compare(self, incumbent: Candidate, challenger: Candidate) -> Comparison:
+        return compare(incumbent.errors, challenger.errors, self.search.floor)
+
+    @property
+    def chosen(self) -> Candidate:
+        """The best candidate whose directions clearly beat every simpler one."""
+        chosen, *others = self.candidates
+        if self.dimension is not None:
+            return self.candidates[-1]
+        for wider in others:
+            simpler = chosen if chosen.dimension else self.baseline
+            margin = min(wider.optimism, 1) / 2 if chosen.dimension else 0
+            if wider.score < simpler.score - margin and self.compare(simpler, wider).useful:
+                chosen = wider
+        return chosen
+
+    def linear(self, noise: Noise) -> None:
+        for family in self.families:
+            ladder = family.linear(self.search, noise)
+            if not ladder:
+                self.best.append({})
+                self.seeds.append([])
+                continue
+            best = self.search.descended(best_of(ladder))
+            self.search.note("linear", best, best)
+            self.best.append({0: best})
+            # Extra states help a linear model to mimic a nonlinearity, so low orders start too.
+            lower = [seed for seed in ladder if seed.fit.parameters < best.fit.parameters]
+            self.seeds.append([best, *[s for s in lower if s.score < best.score + 0.1][:1]])
+        if not self.candidates:
+            raise ValueError("too few samples for any model of this family")
+        floor = FINEST * np.nan_to_num(rms(self.chosen.errors), posinf=0)
+        self.search.floor = np.maximum(self.search.floor, floor)
+
+    def nonlinear(self, dimension: int | None) -> None:
+        search = self.search
+        for q in range(1, 1 + (MOST_DIRECTIONS if dimension is None else dimension)):
+            before = self.chosen
+            if dimension is None and (rms(before.errors) <= search.floor).all():
+                break
+            for index in range(len(self.families)):
+                self._widen(index, q, np.inf if dimension else before.score)
+            wider, narrower = self.of_dimension(q), self.of_dimension(q - 1)
+            if wider is None or narrower is None:
+                break
+            stalled = wider.score > narrower.score - max(CLEAR_GAIN, wider.optimism / 2)
+            if dimension is None and self.chosen.dimension < q and (stalled or self.chosen.dimension < q - 1):
+                break
+
+    def _widen(self, index: int, q: int, bar: float) -> None:
+        search, best = self.search, self.best[index]
+        seeds = [seed for seed in self.seeds[index] if seed.score < np.inf]
+        rough = np.inf if bar == np.inf else search.rough_score(self.chosen.fit) + OUT_OF_REACH
+        others = [own[q] for own in self.best[:index] if q in own and search.rough_score(own[q].fit) < rough]
+        if not seeds or (q > 1 and seeds[0].score > bar + OUT_OF_REACH and not others):
+            self.seeds[index] = []
+            return
+        search.correlation_time = seeds[0].correlation_time
+        starts = list(self.families[index].wider(search, seeds, others))
+        for fit in (own.fit for own in self.earlier if own.dimension == q):
+            if type(fit.plant) is type(seeds[0].fit.plant):
+                starts.append(fit.under(seeds[0].fit.noise))
+        for seed in seeds:
+            starts += directions.wider(seed.fit, STARTS // len(seeds), search.rng)
+        found = search.raced(starts, 2)
+        self.seeds[index] = found[:1]
+        if not found:
+            return
+        search.note("wider", seeds[0], found[0])
+        if found[0].score < seeds[0].score - max(WORTH_A_DESCENT, seeds[0].optimism / 4) or bar == np.inf:
+            found[0] = search.descended(found[0])
+        wider = best[q] = found[0]
+        self.seeds[index] = [wider]
+        if wider.score < bar and q - 1 in best:
+            # The gain may come from other states or units rather than from the direction.
+            starts = [s for s in directions.narrower(wider.fit) if s.plant.dimension == q - 1]
+            narrow = search.improved(best[q - 1], starts)
+            if narrow is not best[q - 1] and narrow.score < wider.score + 2 * CLEAR_GAIN:
+                narrow = search.descended(narrow, 1)
+            best[q - 1] = narrow
+            search.note("narrow", wider, narrow)

@@ -1,0 +1,1 @@
+"""The hidden-state family: [x(t+1), y(t)] = A z + E f(M z), with z = (x, u)."""

@@ -5,7 +5,7 @@ import io
 from importlib.resources import files
 from typing import Any
 
-from .._runtime import PathLike, replacing
+from .._runtime import REPORT_PAGE, PathLike, replacing
 from ..dynamics.model import Model, Section
 from ..dynamics.validation import validate
 from ..signals.data import Records
@@ -19,11 +19,14 @@ def write_report(
     title: str = "Identified model",
     model_path: PathLike | None = None,
     held_out: bool | None = None,
+    *,
+    force: bool = False,
 ) -> None:
     """Write the verdict, the model, and its free run and residuals on ``data`` as one page.
 
     ``model_path`` is where the model was saved, for the lines of Python that load it.
     ``held_out`` says whether the model has not seen ``data``, if you wish the page to say so.
+    A file at ``path`` is replaced only if it is an earlier report, or with ``force``.
     """
     import jinja2
 
@@ -66,7 +69,7 @@ def write_report(
         record=repr(scores.data),
         sections=[(section, section.draw and _picture(section)) for section in sections],
     )
-    with replacing(path) as temporary:
+    with replacing(path, None if force else REPORT_PAGE) as temporary:
         temporary.write_text(page, encoding="utf-8")
 
 

@@ -1,6 +1,8 @@
 """Systems for python-control, with exact linearisation. Importing this loads control."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import control
@@ -8,6 +10,8 @@ import numpy as np
 
 from .._arrays import Array
 from .system import System
+
+_NONE = np.empty((0, 0))
 
 
 class ExactSystem(control.NonlinearIOSystem):
@@ -30,7 +34,8 @@ def _vector(value: Any, size: int) -> Array:
     """As python-control reads one: a number fills it, and a short list is padded with zeros."""
     if value is None or np.isscalar(value):
         return np.full(size, value or 0, dtype=float)
-    entries = np.concatenate([np.ravel(part) for part in value] or [np.zeros(0)])
+    parts = [value] if isinstance(value, np.ndarray) else value
+    entries = np.concatenate([np.ravel(part) for part in parts] or [np.zeros(0)])
     return np.pad(entries.astype(float), (0, size - len(entries)))
 
 
@@ -51,27 +56,46 @@ def labels(dt: float, **groups: Sequence[str]) -> dict[str, Any]:
     return result
 
 
-def nonlinear_system(system: System, with_rho: bool, **names: Any) -> ExactSystem:
-    from .kernels import run
+@dataclass(frozen=True, eq=False)
+class _Equations:
+    """A system's functions as python-control calls them. Unlike closures, methods pickle."""
 
-    n, packed, none = len(system.states), system.packed, np.empty((0, 0))
-    outputs, q = len(system.linear) - n, len(system.selection)
+    system: System
+    with_rho: bool
 
-    def advance(x: Any, u: Any) -> tuple[Array, Array, Array]:
-        x, U = np.array(x, float).reshape(n), np.array(u, float).reshape(1, len(names["inputs"]))
-        y, rho = np.empty((1, outputs)), np.empty((1, q))
-        run(*packed, none, x, U, none, y, rho, none)
+    def update(self, t: float, x: Any, u: Any, params: Any) -> Array:
+        following, _, _ = self._step(x, u)
+        return following
+
+    def output(self, t: float, x: Any, u: Any, params: Any) -> Array:
+        _, y, rho = self._step(x, u)
+        return np.concatenate([y, rho]) if self.with_rho else y
+
+    def jacobian(self, v: Array) -> Array:
+        selection = self.system.selection
+        matrix = self.system.jacobians(selection[None] @ v)[0]
+        return np.vstack([matrix, selection]) if self.with_rho else matrix
+
+    def _step(self, x: Any, u: Any) -> tuple[Array, Array, Array]:
+        """x(t+1), y(t) and rho(t). The kernel is called directly, as this runs at every sample."""
+        system, n = self.system, len(self.system.states)
+        rows, columns = system.linear.shape
+        x, U = np.array(x, float).reshape(n), np.array(u, float).reshape(1, columns - n)
+        y, rho = np.empty((1, rows - n)), np.empty((1, len(system.selection)))
+        _kernel()(*system.packed, _NONE, x, U, _NONE, y, rho, _NONE)
         return x, y[0], rho[0]
 
-    def output(t: float, x: Any, u: Any, params: Any) -> Array:
-        _, y, rho = advance(x, u)
-        return np.concatenate([y, rho]) if with_rho else y
 
-    def jacobian(v: Array) -> Array:
-        matrix = system.jacobians(system.selection[None] @ v)[0]
-        return np.vstack([matrix, system.selection]) if with_rho else matrix
+@cache
+def _kernel() -> Any:
+    from .kernels import run  # loads numba, which a linear export does not need
 
-    return ExactSystem(lambda t, x, u, params: advance(x, u)[0], output, jacobian, **names)
+    return run
+
+
+def nonlinear_system(system: System, with_rho: bool, **names: Any) -> ExactSystem:
+    equations = _Equations(system, with_rho)
+    return ExactSystem(equations.update, equations.output, equations.jacobian, **names)
 
 
 def linear_system(system: System, rho: Array, **names: Any) -> Any:

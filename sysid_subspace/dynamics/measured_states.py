@@ -1,12 +1,31 @@
 """Equation (1) of the paper, where the states are measured."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._arrays import Array, as_names
+from ..regression.nonlinearity import Nonlinearity
 from ..structure.decomposition import Decomposition
+
+
+@dataclass(frozen=True, eq=False)
+class _StateEquations:
+    """A z + f(M z) as python-control calls it. Unlike closures, methods pickle."""
+
+    A: Array
+    M: Array
+    f: Nonlinearity
+
+    def update(self, t: float, x: Array, u: Array, params: Any) -> Array:
+        z = np.concatenate([x, u])
+        return self.A @ z + self.f.values(self.M[None] @ z)[0]
+
+    def jacobian(self, z: Array) -> Array:
+        slopes = self.A + self.f.gradients(self.M[None] @ z)[0] @ self.M
+        return np.vstack([slopes, np.eye(*self.A.shape)])
 
 
 def state_model(decomposition: Decomposition, states: int | Sequence[str], dt: float) -> Any:
@@ -21,7 +40,7 @@ def state_model(decomposition: Decomposition, states: int | Sequence[str], dt: f
     """
     from .export import ExactSystem, labels
 
-    A, M = np.atleast_2d(decomposition.A), decomposition.M
+    A = np.atleast_2d(decomposition.A)
     if isinstance(states, int | np.integer):
         n, names = int(states), decomposition.names[:states]
     else:
@@ -34,12 +53,6 @@ def state_model(decomposition: Decomposition, states: int | Sequence[str], dt: f
     if not 0 <= dt < np.inf:
         raise ValueError(f"dt must be a sampling time, or 0 for continuous time, not {dt!r}")
 
-    def update(t: float, x: Array, u: Array, params: Any) -> Array:
-        z = np.concatenate([x, u])
-        return A @ z + decomposition.f.values(M[None] @ z)[0]
-
-    def jacobian(z: Array) -> Array:
-        return np.vstack([A + decomposition.f.gradients(M[None] @ z)[0] @ M, np.eye(*A.shape)])
-
+    equations = _StateEquations(A, decomposition.M, decomposition.f)
     named = labels(dt, states=names, outputs=names, inputs=decomposition.names[n:])
-    return ExactSystem(update, None, jacobian, **named)
+    return ExactSystem(equations.update, None, equations.jacobian, **named)

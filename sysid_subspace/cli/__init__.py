@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         _complain("error", f"{error.filename}: {error.strerror}" if error.filename else error)
         return 1
-    except (ValueError, MemoryError) as error:
+    except (ValueError, MemoryError, ModuleNotFoundError) as error:
         _complain("error", str(error) or "out of memory")
         return 1
     return 0

@@ -3,6 +3,8 @@
 import argparse
 from typing import Any, NoReturn
 
+_FORMATS = "text, Excel, MAT, NPZ, HDF5, TDMS or Parquet"
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -41,6 +43,10 @@ def orders(text: str) -> tuple[tuple[int, int], tuple[int, int]]:
     return (front_b, front_a), (back_b, back_a)
 
 
+def time_unit(text: str) -> str | float:
+    return text if text.isalpha() else float(text)
+
+
 def parser() -> argparse.ArgumentParser:
     top = _Parser(
         prog="sysid-subspace",
@@ -63,12 +69,34 @@ def parser() -> argparse.ArgumentParser:
         )
     )
 
+    inspect = command(
+        "inspect",
+        "list a file's columns, clock, gaps and frozen stretches",
+        "rig.csv --plot rig.png",
+    )
+    inspect.add_argument("file", metavar="FILE", help=_FORMATS)
+    _clock(inspect.add_argument)
+    inspect.add_argument("--plot", metavar="PICTURE.png", help="draw the signals")
+    _force(inspect.add_argument)
+
     narx = command(
         "identify",
         "identify a model y = A z + f(M z) from a record",
         "rig.csv -u volts -y angle --report rig.html",
     )
     add = _estimating(narx).add_argument
+    add(
+        "--family",
+        choices=["auto", "narx", "state_space"],
+        help="past outputs or hidden states; lags imply the first, and --order the second",
+    )
+    add("--order", type=int, metavar="N", help="the number of hidden states")
+    add(
+        "--focus",
+        choices=["auto", "simulation", "prediction"],
+        help="fit the free run, or the prediction one step ahead",
+    )
+    add("--stable", action="store_true", default=None, help="rule out integrators and instability")
     add("--y-lags", type=lags, metavar="LAGS", help="n for lags 1..n, or a list such as 1,2,5-7")
     add(
         "--u-lags",
@@ -112,6 +140,7 @@ def parser() -> argparse.ArgumentParser:
         help="write the run here (default: print it, if there is nothing to score)",
     )
     add("--json", action="store_true", help="print the scores and the run as JSON")
+    _force(add)
 
     add = command(
         "paper", "make the paper's table, figures and estimates again", "--seeds 5"
@@ -123,6 +152,7 @@ def parser() -> argparse.ArgumentParser:
         metavar="FOLDER",
         help="where the figures go (default: %(default)s)",
     )
+    _force(add)
     return top
 
 
@@ -136,12 +166,10 @@ def _estimating(command: argparse.ArgumentParser) -> Any:
 
 
 def _record(command: argparse.ArgumentParser, required: bool) -> None:
-    command.add_argument(
-        "file",
-        metavar="FILE",
-        nargs="+" if required else 1,
-        help="delimited text, Excel, MAT or NPZ" + "; several are separate records" * required,
-    )
+    several = "files that each hold some of the columns make one record"
+    if required:
+        several += ", and others are separate records"
+    command.add_argument("file", metavar="FILE", nargs="+", help=f"{_FORMATS}; {several}")
     add = command.add_argument_group("columns (a name, or else a 0-based number)").add_argument
     default = "" if required else " (default: the model's own names)"
     for flags, noun in ((("-u", "--input"), "an input"), (("-y", "--output"), "an output")):
@@ -152,16 +180,36 @@ def _record(command: argparse.ArgumentParser, required: bool) -> None:
             metavar="NAME",
             help=f"{noun}; repeat it for several{default}",
         )
-    add("-t", "--time", metavar="NAME", help="the column of times (default: one named as such)")
-    add("--dt", type=float, metavar="SECONDS", help="the sampling time, where the file has none")
-    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    _clock(add)
+    add(
+        "--resample",
+        type=float,
+        metavar="SECONDS",
+        help="bring the signals to this sampling time; serves uneven clocks and mixed rates too",
+    )
     add(
         "--rows",
         type=rows,
         default=slice(None),
         metavar="START:STOP",
-        help="use these samples only, counted from 0",
+        help="use these samples only, counted from 0 after any resampling",
     )
+
+
+def _clock(add: Any) -> None:
+    add("-t", "--time", metavar="NAME", help="the column of times (default: one named as such)")
+    add(
+        "--time-unit",
+        type=time_unit,
+        metavar="UNIT",
+        help="of the times: ns, us, ms, s, min, h, days, or the seconds in one tick",
+    )
+    add("--dt", type=float, metavar="SECONDS", help="the sampling time, where the file has none")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+
+
+def _force(add: Any) -> None:
+    add("--force", action="store_true", help="replace a file that is no earlier output of its kind")
 
 
 def _testing(command: argparse.ArgumentParser) -> None:
@@ -170,7 +218,12 @@ def _testing(command: argparse.ArgumentParser) -> None:
         .add_mutually_exclusive_group()
         .add_argument
     )
-    add("--test", metavar="FILE", help="score the model on this file, which has the same columns")
+    add(
+        "--test",
+        action="append",
+        metavar="FILE",
+        help="score the model on this file, which has the same columns; repeat it for several",
+    )
     add(
         "--hold-out",
         type=share,
@@ -185,3 +238,4 @@ def _results(command: argparse.ArgumentParser) -> None:
     add("--save", metavar="MODEL.json", help="save the model")
     add("--report", metavar="PAGE.html", help="write a self-contained report")
     add("--json", action="store_true", help="print JSON instead of text")
+    _force(add)

@@ -1,26 +1,27 @@
 """What each command does."""
 
-import csv
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 
 import sysid_subspace as sid
 
-from .._arrays import Array
-from .._runtime import replacing
+from .._arrays import as_count
+from .._runtime import MODEL_FILE, PICTURE, REPORT_PAGE, replacing
 from ..dynamics.model import Model
 from ..dynamics.validation import Validation, validate
 from ..signals.data import Data
+from .inputs import records_in, request
+from .outputs import check_destinations, run_kind, write_run
 
 
 def demo(arguments: Namespace) -> None:
-    _check_destinations([arguments.save, arguments.report], [])
+    _check_results(arguments, [])
     plant = sid.plants.tanh_feedback()
     data = plant.simulate(sid.excitation.gaussian(1500, 3**0.5, rng=0), noise=0.1, rng=0)
     if not arguments.json:
@@ -32,11 +33,30 @@ def demo(arguments: Namespace) -> None:
     _present(arguments, sid.identify(data[:1000]), [data[1000:]], True, "The demo plant")
 
 
+def inspect(arguments: Namespace) -> None:
+    from ..signals.files import tables_in
+    from ..signals.overview import overview
+
+    check_destinations([(arguments.plot, PICTURE)], [arguments.file], arguments.force)
+    tables = tables_in(arguments.file, arguments.sheet)
+    views = [
+        overview(
+            table, f"{table.source}, sheet {sheet}" if sheet else table.source, request(arguments)
+        )
+        for sheet, table in tables.items()
+    ]
+    print(*views, sep="\n\n")
+    if arguments.plot:
+        fullest = max(views, key=lambda view: sum(len(one.values) for one in view.channels))
+        _save_picture(fullest.plot, arguments.plot)
+        print(f"Wrote {arguments.plot}", file=sys.stderr)
+
+
 def identify(arguments: Namespace) -> None:
-    _fit(
-        arguments,
-        lambda data: sid.identify(data, arguments.y_lags, arguments.u_lags, arguments.dimension),
-    )
+    options = {name: getattr(arguments, name) for name in ("family", "order", "focus", "stable")}
+    given = {name: value for name, value in options.items() if value is not None}
+    structure = arguments.y_lags, arguments.u_lags, arguments.dimension
+    _fit(arguments, lambda data: sid.identify(data, *structure, **given))
 
 
 def wiener_hammerstein(arguments: Namespace) -> None:
@@ -47,16 +67,17 @@ def wiener_hammerstein(arguments: Namespace) -> None:
 
 
 def simulate(arguments: Namespace) -> None:
-    from ..signals.files import tables_in
+    from ..signals.files import record_in, sheets_for, tables_in
 
-    path = arguments.file[0]
-    _check_destinations([arguments.out], [arguments.model, path])
     model = sid.load(arguments.model)
+    sources = [arguments.model, *arguments.file]
+    check_destinations([(arguments.out, run_kind(model.outputs))], sources, arguments.force)
     inputs, outputs = arguments.input or model.inputs, arguments.output or model.outputs
-    tables = tables_in(path, arguments.sheet)
-    if not arguments.output and not any(table.has(outputs) for table in tables.values()):
+    files = [tables_in(path, arguments.sheet) for path in arguments.file]
+    if not arguments.output and not sheets_for(files, request(arguments, outputs=outputs)):
         outputs = ()
-    record = _read(arguments, path, inputs, outputs, tables)[arguments.rows]
+    record = record_in(files, request(arguments, inputs, outputs))[arguments.rows]
+    _print_notes([record])
     if outputs:
         scores = validate(model, record, arguments.warmup)
         run = scores.simulated
@@ -70,60 +91,65 @@ def simulate(arguments: Namespace) -> None:
             replacing(arguments.out) as temporary,
             temporary.open("w", newline="", encoding="utf-8") as file,
         ):
-            _write_run(file, model.outputs, dt, run)
+            write_run(file, model.outputs, dt, run)
     if arguments.json:
         simulated = dict(zip(model.outputs, run.T.tolist(), strict=True))
         _print_json({"validation": scores and _scores(scores), "simulated": simulated})
     elif scores:
         print(scores)
     elif not arguments.out:
-        _write_run(sys.stdout, model.outputs, dt, run)
+        write_run(sys.stdout, model.outputs, dt, run)
 
 
 def paper(arguments: Namespace) -> None:
     from ..paper.figures import FIGURES
     from ..paper.tables import results
-    from ..plotting.panels import off_screen
 
-    for block in results(arguments.seeds):
-        print(block, end="\n\n", flush=True)
+    seeds = as_count(arguments.seeds, "seeds", 1)
     folder = Path(arguments.figures)
     folder.mkdir(parents=True, exist_ok=True)
-    for name, draw in FIGURES.items():
-        with replacing(folder / f"{name}.png") as temporary:
-            off_screen(draw).savefig(temporary, dpi=130)
+    pictures = {str(folder / f"{name}.png"): draw for name, draw in FIGURES.items()}
+    check_destinations([(path, PICTURE) for path in pictures], [], arguments.force)
+    for block in results(seeds):
+        print(block, end="\n\n", flush=True)
+    for path, draw in pictures.items():
+        _save_picture(draw, path)
     print(f"Figures 1 to 3 are in {folder}")
 
 
-def _read(
-    arguments: Namespace,
-    path: str,
-    inputs: Sequence[str],
-    outputs: Sequence[str],
-    tables: Any = None,
-) -> Data:
-    from ..signals.files import record_in, tables_in
-    from ..signals.tables import NameOrIndex
+def _save_picture(draw: Callable[[], Any], path: str) -> None:
+    from ..plotting.panels import off_screen
 
-    time = arguments.time and NameOrIndex(arguments.time)
-    columns = ([NameOrIndex(name) for name in names] or None for names in (inputs, outputs))
-    return record_in(
-        tables or tables_in(path, arguments.sheet), Path(path).name, *columns, time, arguments.dt
-    )
+    figure = off_screen(draw)
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        figure.savefig(file, format=Path(path).suffix[1:] or "png", dpi=130)
+
+
+def _print_notes(records: list[Data]) -> None:
+    """Where a record's summary is not printed, what was skipped or assumed is still said."""
+    for note in dict.fromkeys(note for record in records for note in record.notes):
+        print(f"sysid-subspace: note: {note}", file=sys.stderr)
+
+
+def _check_results(arguments: Namespace, sources: list[str]) -> None:
+    results = [(arguments.save, MODEL_FILE), (arguments.report, REPORT_PAGE)]
+    check_destinations(results, sources, arguments.force)
 
 
 def _fit(arguments: Namespace, estimate: Callable[[list[Data]], Model]) -> None:
-    _check_destinations([arguments.save, arguments.report], [*arguments.file, arguments.test])
-    columns = arguments.input, arguments.output
-    records = test = [_read(arguments, path, *columns)[arguments.rows] for path in arguments.file]
+    _check_results(arguments, [*arguments.file, *(arguments.test or [])])
+    records = test = [record[arguments.rows] for record in records_in(arguments, arguments.file)]
     if arguments.test:
-        test = [_read(arguments, arguments.test, *columns)]
+        test = records_in(arguments, arguments.test)
     elif arguments.hold_out:
         cuts = [round(len(record) * (1 - arguments.hold_out)) for record in records]
         test = [record[cut:] for record, cut in zip(records, cuts, strict=True)]
         records = [record[:cut] for record, cut in zip(records, cuts, strict=True)]
-    if not arguments.json:
-        print(*records, "", sep="\n", flush=True)
+    if arguments.json:
+        _print_notes(records + test)
+    else:
+        tests = [f"To test on: {record}" for record in test] if arguments.test else []
+        print(*records, *tests, "", sep="\n", flush=True)
     title = ", ".join(Path(path).name for path in arguments.file)
     _present(arguments, estimate(records), test, test is not records, title)
 
@@ -132,7 +158,8 @@ def _present(
     arguments: Namespace, model: Model, test: list[Data], held_out: bool, title: str
 ) -> None:
     if arguments.save:  # first, so that no later error loses the model
-        model.save(arguments.save)
+        with replacing(arguments.save) as temporary:  # its kind has been checked, or is forced
+            model.save(temporary)
     if not arguments.json:
         print(model, end="\n\n")
     scores = validate(model, test)
@@ -155,21 +182,11 @@ def _present(
         if not held_out:
             print("These are the fitted samples; --hold-out 0.3 or --test FILE scores fresh ones.")
     if arguments.report:
-        sid.write_report(model, test, arguments.report, title, arguments.save, held_out)
+        sid.write_report(
+            model, test, arguments.report, title, arguments.save, held_out, force=arguments.force
+        )
     for path in filter(None, (arguments.save, arguments.report)):
         print(f"Wrote {path}", file=sys.stderr)
-
-
-def _check_destinations(destinations: list[str | None], sources: list[str | None]) -> None:
-    """Refuse, before the work, to write where that must fail or would destroy a file in use."""
-    taken = [Path(source).resolve() for source in filter(None, sources)]
-    for name in filter(None, destinations):
-        path = Path(name).resolve()
-        if path in taken:
-            raise ValueError(f"{name} is named twice, and writing it would destroy the other")
-        if path.is_dir() or not path.parent.is_dir():
-            raise ValueError(f"cannot write {name}: it is a folder, or its folder does not exist")
-        taken.append(path)
 
 
 def _scores(scores: Validation) -> dict[str, Any]:
@@ -188,11 +205,3 @@ def _scores(scores: Validation) -> dict[str, Any]:
 def _print_json(document: dict[str, Any]) -> None:
     strict = json.loads(json.dumps(document), parse_constant=lambda _: None)  # JSON has no NaN
     print(json.dumps(strict, indent=2))
-
-
-def _write_run(file: TextIO, names: Sequence[str], dt: float, run: Array) -> None:
-    writer = csv.writer(file, lineterminator="\n")
-    # A spreadsheet would run a name that starts like a formula.
-    labels = ["'" * name.lstrip().startswith(("=", "+", "-", "@")) + name for name in names]
-    writer.writerow(["sample" if dt is True else "time (s)", *labels])
-    writer.writerows([f"{t * dt:.12g}", *row] for t, row in enumerate(run.tolist()))

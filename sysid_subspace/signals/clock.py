@@ -1,57 +1,55 @@
-"""A column of times: its unit, its jitter and its gaps."""
+"""Whether rising times are even: their step, their jitter and their gaps."""
 
-import re
-import warnings
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from .._arrays import Array
 
-_SPELLINGS = {
-    1.0: "s sec secs second seconds",
-    1e-3: "ms msec millis millisecond milliseconds",
-    1e-6: "us µs μs usec micros microsecond microseconds",
-    1e-9: "ns nanosecond nanoseconds",
-    60.0: "min mins minute minutes",
-    3600.0: "h hr hrs hour hours",
-}
-SECONDS = {word: factor for factor, words in _SPELLINGS.items() for word in words.split()}
-COUNTERS = {"sample", "samples", "index", "k", "n", "step", "steps"}
 GAP = 1.5  # steps: a longer one has lost a sample
-LONGEST_GAP = 100_000  # missing samples over all gaps; beyond this each gap is shortened
+SAME_RATE = 0.01  # sampling times within this share of each other are one
+_EXACT = 1e-3  # steps that differ by less than this share need no closer look
+_MOST_GAPS = 0.2  # of the steps; with more, the long steps are a second rate
+_WILD_STEP, _MOST_WILD = 0.6, 0.1  # a step this far off the mean, and the share of them allowed
+_MOST_EXTRA = 0.005  # of the samples may be squeezed in between others, as a solver does at events
+_RATE_CHANGE = 0.1  # allowed between the thirds of a record
+# Over so many samples, the rate may be off by so much: jitter averages out, a variable step not.
+_LOCAL_RATE = {10: 0.15, 40: 0.07}
+_MOST_OFF_RATE = 0.05  # of such windows
+_FEWEST_REPEATS, _LEAST_REPEATED = 3, 0.05  # fewer repeated times are flaws, and no rounding
 
 
-def split_unit(name: str) -> tuple[str, str]:
-    """A name and its unit, from forms such as ``Speed (m/s)``, ``t [ms]`` and ``time_ms``."""
-    if match := re.fullmatch(r"(.+?)\s*[(\[]\s*(\D[^()\[\]]*?)\s*[)\]]\s*", name):
-        return match[1], match[2]
-    match = re.fullmatch(
-        r"(.+?)(?:\s+in\s+|\s*[_/,-]\s*|\s+|(?<=[a-z])(?=[A-Z])|(?<=^time))(\w+)", name
-    )
-    if match and match[2].lower() in SECONDS:
-        return match[1], match[2]
-    head, _, tail = name.rpartition("_")
-    return (head, tail) if head and tail.lower() in SECONDS else (name, "")
+class Grid(NamedTuple):
+    """An even grid through some times."""
+
+    places: Array  # the sample number of each time
+    period: float
+    drift: float  # the furthest that a time lies from its place, in steps
+    tolerance: float  # the share by which the period may change and fit the times as well
+
+    @property
+    def gaps(self) -> Array:
+        """For each step, whether it skips samples."""
+        return np.diff(self.places) > 1
 
 
-def evenly_sampled(values: Array, timer: Any, dt: float | None) -> tuple[Array, float]:
-    """The rows with NaN put in where the clock skipped, and the sampling time."""
-    times, seconds = _times(timer)
-    name, rows = timer.name or "time", timer.cells.index
-    if np.isnan(times).any():
-        raise ValueError(f"{name} is empty or unreadable at row {rows[np.isnan(times).argmax()]}")
+def even_grid(times: Array) -> Grid | None:
+    """The grid that strictly rising times follow, or None if they follow none."""
     steps = np.diff(times)
-    for wrong, problem in ((steps < 0, "runs backwards"), (steps == 0, "stands still")):
-        if wrong.any():
-            at = wrong.argmax() + 1
-            raise ValueError(
-                f"{name} {problem} at row {rows[at]} ({timer.cells.iloc[at]} after "
-                f"{timer.cells.iloc[at - 1]}): mend that row, or give dt and no time column"
-            )
-    if len(steps) == 0:
-        raise ValueError("a single row has no sampling time")
+    period, strides = steps.mean(), np.ones(len(steps))
+    exact = np.ptp(steps) < _EXACT * period
+    if not exact:
+        gaps, period = _gaps(steps)
+        strides[gaps] = np.round(steps[gaps] / period)
+    offsets = np.append(0, np.cumsum(steps / period - strides))
+    if not exact and not (_steps_agree(steps / period, gaps) and _rate_holds(offsets)):
+        return None
+    tolerance = min(min(np.ptp(offsets), 1) / len(steps), SAME_RATE)
+    return Grid(np.append(0, strides.cumsum()).astype(int), period, abs(offsets).max(), tolerance)
+
+
+def _gaps(steps: Array) -> tuple[Array, float]:
+    """Which steps skip samples, and the mean of the others."""
     period = steps[steps < 2.2 * np.median(steps)].mean()
     for _ in range(3):
         # A sample that merely came late, or early, is made up for by a neighbour.
@@ -59,72 +57,63 @@ def evenly_sampled(values: Array, timer: Any, dt: float | None) -> tuple[Array, 
         spare = (period - np.minimum(padded[:-2], padded[2:])).clip(0)
         gaps = steps - spare >= GAP * period
         period = steps[~gaps].mean()
-    missing = np.where(gaps, np.round(steps / period) - 1, 0)
-    thirds = [part.mean() for part in np.array_split(steps[~gaps], 3) if len(part) >= 10]
-    uneven = (abs(steps[~gaps] / period - 1) > 0.6).mean() > 0.1 or gaps.mean() > 0.2
-    if uneven or np.ptp([period, *thirds]) > 0.1 * period:
-        raise ValueError(
-            f"{name} is not evenly sampled: its steps run from {steps.min():.4g} to "
-            f"{steps.max():.4g}. Resample the record, or use a part with one rate"
-        )
-    if missing.sum() > max(LONGEST_GAP, len(times)):
-        missing = missing.clip(max=max(LONGEST_GAP // gaps.sum(), 1))
-    places = np.arange(len(times)) + np.append(0, missing.cumsum()).astype(int)
-    even = np.full((places[-1] + 1, values.shape[1]), np.nan)
-    even[places] = values
-    if dt is None and not _unit(timer) and _counts_days(times[0], period):
-        raise ValueError(
-            f"{name} looks like spreadsheet dates: give dt (perhaps {86400 * period:.0f})"
-        )
-    if seconds is None:
-        if dt is None and (unit := _unit(timer)) not in COUNTERS:
-            raise ValueError(f"the unit of {name}, {unit!r}, is no known unit of time: give dt too")
-        return even, True if dt is None else dt
-    period = float(f"{period * seconds:.9g}")
-    if dt is not None and _unit(timer) and abs(dt / period - 1) > 0.01:
-        raise ValueError(f"dt = {dt:g} s contradicts {name}, which steps by {period:g} s")
-    return even, period if dt is None else dt
+    return gaps, period
 
 
-def _counts_days(start: float, period: float) -> bool:
-    """Whether these could be days since 1900, whose step is round only when taken in seconds."""
-    seconds, odd = 86400 * period, abs(period / float(f"{period:.3g}") - 1) > 1e-5
-    return (
-        36_000 < start < 60_000 and period < 1 and odd and abs(round(seconds) / seconds - 1) < 1e-4
+def _steps_agree(steps: Array, gaps: Array) -> bool:
+    """Whether steps, in periods, have one size apart from jitter and a few gaps."""
+    single = steps[~gaps]
+    thirds = [part.mean() for part in np.array_split(single, 3) if len(part) >= min(_LOCAL_RATE)]
+    # Three steps that span about two periods have a sample too many.
+    padded = np.pad(steps, 1, constant_values=1)
+    extra = (steps < 0.5) & (padded[:-2] + steps + padded[2:] < 2.2)
+    return bool(
+        gaps.mean() <= _MOST_GAPS
+        and np.mean(abs(single - 1) > _WILD_STEP) <= _MOST_WILD
+        and extra.mean() <= _MOST_EXTRA
+        and np.ptp([1, *thirds]) <= _RATE_CHANGE
     )
 
 
-def _unit(timer: Any) -> str:
-    name = (timer.name or "").strip()
-    bare = name.lower() if name.lower() in SECONDS.keys() | COUNTERS else ""
-    return (split_unit(name)[1] or timer.unit or bare).lower()
+def _rate_holds(offsets: Array) -> bool:
+    """Whether the times keep pace with their grid from one short window to the next."""
+    before, after = offsets[:-2], offsets[2:]
+    steady = offsets[1:-1].clip(np.minimum(before, after), np.maximum(before, after))  # a median
+    return all(
+        np.mean(abs(steady[window:] - steady[:-window]) > share * window) <= _MOST_OFF_RATE
+        for window, share in _LOCAL_RATE.items()
+        if len(steady) > window
+    )
 
 
-def _times(timer: Any) -> tuple[Array, float | None]:
-    """The times as numbers, and the seconds in one of their units, if that is known."""
-    cells = timer.cells
-    if cells.dtype.kind not in "mM":
-        if cells.dtype.kind in "fiu" or not re.search(
-            r"\d[:/]\d|\d[-.]\w+[-.]\d", str(cells.iloc[0])
-        ):
-            return timer.numbers(), SECONDS.get(_unit(timer) or "s")
-        cells = _parsed(cells.astype(str).str.strip().str.replace(r"(?<=:\d\d),", ".", regex=True))
-    return (cells - cells.iloc[0]).dt.total_seconds().to_numpy(), 1.0
+def unrounded(times: Array) -> tuple[Array, float] | None:
+    """The even times that were written too coarsely to tell samples apart, if these are such.
+
+    Also gives the share by which their step is uncertain.
+    """
+    steps = np.diff(times)
+    ticks = np.flatnonzero(steps)
+    repeats = len(steps) - len(ticks)
+    if repeats < max(_FEWEST_REPEATS, _LEAST_REPEATED * len(steps)) or len(ticks) < _FEWEST_REPEATS:
+        return None
+    # Where the written time ticks over, the true one passes halfway between the two.
+    places, crossings = ticks + 0.5, times[ticks] + steps[ticks] / 2
+    period, start = np.polyfit(places, crossings, 1)
+    if abs(start + period * places - crossings).max() > max(period, np.median(steps[ticks]) / 2):
+        return None
+    even = start + period * np.arange(len(times))
+    if abs(even - times).max() > steps.max() + period:  # it stood still before or after the ticks
+        return None
+    return even, min(1 / np.ptp(places), SAME_RATE)
 
 
-def _parsed(text: Any) -> Any:
-    """Timestamps or times of day. Of two orders for day and month, the unbroken one is right."""
-    if re.fullmatch(r"\d+(:\d\d){1,2}(\.\d+)?", first := text.iloc[0]):
-        if first.count(":") == 1 and "." not in first:
-            raise ValueError(
-                f"the time {first!r} may be hours:minutes or minutes:seconds; give dt instead"
-            )
-        return pd.to_timedelta(text if first.count(":") == 2 else "0:" + text, errors="coerce")
-    readings = [pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)]
-    if readings[0].isna().any():
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # pandas warns of the ambiguity that is settled below
-            readings += [
-                pd.to_datetime(text, dayfirst=d, errors="coerce", utc=True) for d in (False, True)
-            ]
-    return min(readings, key=lambda times: (times.isna().sum(), times.diff().abs().sum()))
+def roundest(period: float, tolerance: float) -> float:
+    """The simplest sampling time, or the inverse of the simplest rate, within a share of this one.
+
+    Jitter hides the round value that a logger is set to, and a controller connects only to that.
+    """
+    for digits in range(1, 4):
+        for simple in (float(f"{period:.{digits}g}"), 1 / float(f"{1 / period:.{digits}g}")):
+            if abs(simple / period - 1) <= tolerance:
+                return simple
+    return float(f"{period:.9g}")

@@ -9,8 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import Array, as_columns, as_names, squeeze
+from .._runtime import READING
 
 Names = str | Sequence[str] | None
+
+_SPARSE = 0.55  # a signal with values in at most this share of the samples may be a slower one
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -24,6 +27,8 @@ class Data:
     dt : float or True
         The sampling time in seconds. True, as in python-control, counts in samples.
     inputs, outputs : str or list of str, optional
+    notes : list of str, optional
+        What was skipped or assumed in making the record. They are printed with it.
     """
 
     U: Array  #: the inputs, always (N, channels)
@@ -31,6 +36,7 @@ class Data:
     dt: float
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
+    notes: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -39,6 +45,8 @@ class Data:
         dt: float = 1.0,
         inputs: Names = None,
         outputs: Names = None,
+        *,
+        notes: Sequence[str] = (),
     ) -> None:
         U = as_columns(u, "u", _count(inputs), gaps=True).copy()
         Y = as_columns(y, "y", _count(outputs), gaps=True).copy()
@@ -50,7 +58,8 @@ class Data:
         if shared := set(inputs) & set(outputs):
             raise ValueError(f"{shared.pop()!r} names both an input and an output")
         dt = True if dt is True else float(dt)
-        vars(self).update(U=U, Y=Y, dt=dt, inputs=inputs, outputs=outputs)
+        notes = tuple(dict.fromkeys(notes))  # each is said once
+        vars(self).update(U=U, Y=Y, dt=dt, inputs=inputs, outputs=outputs, notes=notes)
 
     @property
     def u(self) -> Array:
@@ -75,11 +84,17 @@ class Data:
         outputs: Any,
         time: str | int | None = None,
         dt: float | None = None,
+        *,
+        time_unit: str | float | None = None,
+        resample: float | None = None,
     ) -> "Data":
         """A record from the columns of a pandas DataFrame, by the rules of :func:`read`."""
+        from .assembly import Request, assemble
         from .tables import Table
 
-        return cls(*Table.of_frame(frame).signals(inputs, outputs, time, dt))
+        request = Request(inputs, outputs, time, dt, time_unit, resample)
+        with READING:
+            return assemble([Table.of_frame(frame)], request)
 
     @classmethod
     def from_response(cls, response: Any) -> "Data":
@@ -92,6 +107,64 @@ class Data:
         u, y = (signal.reshape(-1, len(response.t)).T for signal in (response.u, response.y))
         return cls(u, y, float(steps.mean()), response.input_labels, response.output_labels)
 
+    def resample(self, dt: float) -> "Data":
+        """The record at another sampling time, filtered against aliasing.
+
+        Inputs and outputs pass through the same filter, which has no delay, so the frequency
+        response between them is kept. Gaps stay gaps. A signal that has a value only every so
+        many samples is taken as logged at a slower rate.
+
+        Parameters
+        ----------
+        dt : float
+            The new sampling time in seconds, longer or shorter than the old one. For a record
+            that counts in samples, a whole number of them.
+
+        Returns
+        -------
+        Data
+            It starts at the same instant.
+
+        Examples
+        --------
+        >>> slow = Data(np.zeros(1001), np.ones(1001), dt=0.001).resample(0.01)
+        >>> len(slow), slow.dt
+        (101, 0.01)
+        """
+        from .resampling import Signal, resampled
+
+        time, counted = self.time, self.dt is True
+        signals = [
+            Signal(name, time, values, name in self.inputs) for name, values in self._signals()
+        ]
+        values, notes = resampled(signals, dt, counted)
+        U, Y = np.hsplit(values, [len(self.inputs)])
+        notes = [*self.notes, *notes]
+        return Data(U, Y, True if counted else dt, self.inputs, self.outputs, notes=notes)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw each signal against time, inputs first, with gaps left blank.
+
+        Parameters
+        ----------
+        ax : matplotlib axes, optional
+            One for each signal, or a single one to divide up. By default, a new figure.
+
+        Returns
+        -------
+        (signals,) array of axes
+        """
+        from ..plotting.records import Strip, strips
+
+        signals = [
+            Strip(name, self.time, values, "C1" if name in self.inputs else "C0")
+            for name, values in self._signals()
+        ]
+        return strips(ax, signals, "sample" if self.dt is True else "time (s)")
+
+    def _signals(self) -> list[tuple[str, Array]]:
+        return list(zip(self.inputs + self.outputs, [*self.U.T, *self.Y.T], strict=True))
+
     def __len__(self) -> int:
         return len(self.Y)
 
@@ -102,7 +175,9 @@ class Data:
         if step < 0 or len(self.Y[samples]) == 0:
             raise ValueError(f"{samples} picks nothing, in time order, of {len(self)} samples")
         dt = self.dt if self.dt is True else self.dt * step
-        return Data(self.U[samples], self.Y[samples], dt, self.inputs, self.outputs)
+        return Data(
+            self.U[samples], self.Y[samples], dt, self.inputs, self.outputs, notes=self.notes
+        )
 
     def __repr__(self) -> str:
         clock = "counted in samples (no sampling time given)"
@@ -113,7 +188,19 @@ class Data:
             f"Record of {len(self):,} samples, {clock}: "
             f"{', '.join(self.inputs)} -> {', '.join(self.outputs)}"
             + (f"; {missing:,} samples lie in gaps" if missing else "")
+            + "".join(f"\n  {note}." for note in [*self.notes, *self._slow_signals()])
         )
+
+    def _slow_signals(self) -> list[str]:
+        notes = []
+        for name, values in self._signals():
+            known = np.flatnonzero(~np.isnan(values))
+            if 2 < len(known) <= _SPARSE * len(values) and np.median(np.diff(known)) > 1:
+                notes.append(
+                    f"{name} is empty in {1 - len(known) / len(values):.0%} of the samples, as if "
+                    "logged at a slower rate; resample brings all signals to one"
+                )
+        return notes
 
 
 Records = Data | Sequence[Data]

@@ -1,187 +1,132 @@
-"""Each file format as a table. Importing this loads pandas."""
+"""Workbooks and binary files as tables, each through its own library."""
 
-import csv
-import re
+import datetime
 import warnings
-from collections.abc import Iterator
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._arrays import MAX_SAMPLES
-from .sheets import HEAD_ROWS, Layout, decimal_mark, kinds, texts
-from .tables import Column, Table
+from .._runtime import READING
+from .cells import decimal_mark, texts
+from .sheets import HEAD_ROWS, Layout
+from .tables import MAX_COLUMNS, Table
+from .variables import as_text, table_of
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-SEPARATORS = "\t", ";", "|", ",", " "
-MAX_COLUMNS = 2000
-# Before 3.1, pandas reads the last digit of a float exactly only when asked to.
-_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
-EXACT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
-
-
-def delimited(path: Path) -> Table:
-    from charset_normalizer import from_bytes
-
-    with path.open("rb") as file:
-        head = from_bytes(file.read(2**20), cp_isolation=ENCODINGS, threshold=1).best()
-    if head is None or "\0" in str(head):
-        raise ValueError("it is not text; other formats need their suffix (.xlsx, .mat, .npz)")
-    encoding = "utf_8_sig" if head.encoding == "utf_8" else head.encoding
-    with path.open(encoding=encoding, errors="replace") as text:
-        return _table_in(text)
-
-
-def _table_in(text: TextIO) -> Table:
-    lines = [line.rstrip("\n") for line in islice(text, HEAD_ROWS)]
-
-    def share_of_values(separator: str) -> float:
-        found = [kinds(row) for row in _split(lines[-60:], separator) if any(row)]
-        return sum(
-            row.count("v") / len(row.replace(" ", "")) for row in found if row.count("v") > 1
-        )
-
-    separator = max(SEPARATORS, key=share_of_values)  # the first wins a tie, as for one column
-    rows = _split(lines, separator)
-    layout = Layout.of(rows)
-    width = len(layout.pattern)
-    if layout.names and (
-        len(layout.names) < width or (separator == " " and len(layout.names) > width)
-    ):
-        raise ValueError(
-            f"its header {list(layout.names)} has {len(layout.names)} names, but row "
-            f"{layout.start + 1} has {width} values "
-            "(a comma cannot be both separator and decimal mark)"
-        )
-    width = max(map(len, [*rows[layout.start :], layout.names]))
-    if width > MAX_COLUMNS:
-        raise ValueError(
-            f"it has {width:,} columns; the limit is {MAX_COLUMNS:,}, with samples in rows"
-        )
-    decimal = decimal_mark([row for row in rows[layout.start :] if any(row)])
-    text.seek(0)
-    for _ in range(layout.start):
-        text.readline()
-    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-        body = pd.read_csv(  # cells of mixed types are settled by Column.numbers
-            text,
-            sep=r"\s+" if separator == " " else separator,
-            decimal=decimal,
-            names=range(width + 1),
-            index_col=False,
-            nrows=MAX_SAMPLES + 1,
-            skip_blank_lines=False,  # so that the index counts the file's rows
-            skipinitialspace=True,
-            keep_default_na=False,
-            na_values=[""],
-            **EXACT,
-        )
-    if len(body) > MAX_SAMPLES:
-        raise ValueError(f"it passes the limit of {MAX_SAMPLES:,} rows")
-    body.index += layout.start + 1
-    table = layout.table(body, decimal)
-    filled = np.sum([column.cells.notna() for column in table.columns], axis=0)
-    shifted = body[width].notna().reindex(table.columns[0].cells.index).to_numpy()
-    if separator == " ":  # an empty cell leaves no trace, so the cells after it would shift
-        shifted = shifted | (filled < len(layout.pattern))
-    elif layout.names:
-        shifted = shifted | (filled > max(len(layout.names), len(layout.pattern)))
-    if shifted.any():
-        row = table.columns[0].cells.index[shifted.argmax()]
-        raise ValueError(f"row {row} has another number of cells than the rows around it")
-    return table
-
-
-def _split(lines: list[str], separator: str) -> list[list[str]]:
-    lines = [re.sub(r"^[#%](?!N/A)\s*", "", line) for line in lines]
-    if separator == " ":  # a unit in brackets stays with the name before it
-        cell = re.compile(r'"([^"]*)"|([^\s(\[]\S*(?: [(\[][^\s)\]]*[)\]])?|\S+)')
-        return [["".join(parts) for parts in cell.findall(line)] for line in lines]
-    readers = (csv.reader([line], delimiter=separator, skipinitialspace=True) for line in lines)
-    return [[cell.strip() for cell in next(reader, [])] for reader in readers]
+MAX_UNPACKED_BYTES = 2_000_000_000  # of a compressed file's arrays
 
 
 def workbook(path: Path, sheet: str | int | None) -> dict[Any, Table]:
     """The table on each sheet that has one."""
-    chosen = None if sheet is None else [sheet]
-    with warnings.catch_warnings(
-        action="ignore", category=DeprecationWarning
-    ):  # pandas's own calls
-        sheets = pd.read_excel(
-            path,
-            chosen,
-            header=None,
-            engine="calamine",
-            dtype=object,
-            keep_default_na=False,
-            na_values=[""],
-        )
+    from python_calamine import CalamineWorkbook, SheetTypeEnum
+
     tables, problems = {}, []
-    for name, frame in sheets.items():
-        rows = texts(frame[:HEAD_ROWS])
-        try:
-            layout = Layout.of(rows)
-        except ValueError as problem:
-            problems.append(problem)
-            continue
-        frame.index += 1
-        typed = frame[layout.start : HEAD_ROWS].map(
-            lambda cell: cell if isinstance(cell, str) else None
-        )
-        tables[name] = layout.table(frame[layout.start :], decimal_mark(texts(typed)))
+    with CalamineWorkbook.from_path(path) as book:
+        names = [one.name for one in book.sheets_metadata if one.typ == SheetTypeEnum.WorkSheet]
+        if isinstance(sheet, int) and 0 <= sheet < len(names):
+            sheet = names[sheet]
+        if sheet is not None and sheet not in names:
+            raise ValueError(f"it has no sheet {sheet!r}; the sheets are {names}")
+        for name in names if sheet is None else [str(sheet)]:
+            content = book.get_sheet_by_name(name, load_merged_cells=False)
+            rows = content.to_python(skip_empty_area=False, preserve_errors=True)
+            cells = [[_cell(value) for value in row] for row in rows]
+            try:
+                tables[name] = _sheet_table(pd.DataFrame(cells, dtype=object))
+            except ValueError as problem:
+                problems.append(problem)
     if not tables:
         raise problems[0]
     return tables
 
 
+def _cell(value: Any) -> Any:
+    """A cell as it shows on the sheet. An error is its text, such as #N/A, as in a CSV copy."""
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value
+    if type(value) is datetime.date:  # midnight, in a column of timestamps
+        return datetime.datetime(value.year, value.month, value.day)
+    return np.nan if value == "" else getattr(value, "value", value)
+
+
+def _sheet_table(frame: Any) -> Table:
+    layout = Layout.of(texts(frame[:HEAD_ROWS]))
+    frame.index += 1
+    typed = frame[layout.start : HEAD_ROWS].map(
+        lambda cell: cell if isinstance(cell, str) else None
+    )
+    return layout.table(frame[layout.start :].infer_objects(), decimal_mark(texts(typed)))
+
+
 def matlab(path: Path) -> Table:
+    import h5py
     from pymatreader import read_mat
 
-    return _of_variables(read_mat(path))
+    # The library warns of objects, which the table's notes name instead.
+    with READING, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"pymatreader|scipy\.io")
+        variables = read_mat(path, ignore_fields=["#subsystem#"])
+    if not h5py.is_hdf5(path):
+        return table_of(variables)
+    classes = {}
+
+    def note_object(name: str, item: Any) -> None:
+        if (
+            "MATLAB_object_decode" in item.attrs
+            and isinstance(item, h5py.Dataset)
+            and name[0] != "#"
+        ):
+            classes[name.replace("/", ".")] = as_text(item.attrs.get("MATLAB_class"))
+
+    with h5py.File(path) as file:
+        file.visititems(note_object)
+    return table_of(_sorted(variables), classes)
+
+
+def _sorted(value: Any) -> Any:
+    """Version 7.3's variables in alphabetical order. The library's changes from run to run."""
+    if isinstance(value, dict):
+        return {name: _sorted(value[name]) for name in sorted(value)}
+    return [_sorted(inner) for inner in value] if isinstance(value, list) else value
 
 
 def numpy_file(path: Path) -> Table:
     with path.open("rb") as file:
         loaded = np.load(file, allow_pickle=False)
-        return _of_variables(
-            {path.stem: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-        )
+        return table_of({path.stem: loaded} if isinstance(loaded, np.ndarray) else dict(loaded))
 
 
-def _of_variables(variables: dict[str, Any]) -> Table:
-    """A vector is a column, a matrix is several along its longer side, and a number a setting."""
-    columns, settings = [], {}
-    for name, array in _arrays(variables, ""):
-        leaf = (name.rpartition(".")[2],)
-        if array.size == 1 and array.dtype.kind in "fiu":
-            settings[name] = float(array.item())
-        elif array.ndim == 1:
-            columns.append(Column(name, pd.Series(array), aliases=leaf))
-        elif array.ndim == 2 and min(array.shape) <= MAX_COLUMNS:
-            signals = array if array.shape[0] < array.shape[1] else array.T
-            columns += [
-                Column(f"{name}[{i}]", pd.Series(row), group=name) for i, row in enumerate(signals)
-            ]
-    if not columns:
-        raise ValueError(
-            "it holds no numeric vectors; save tables and objects as plain arrays or structs"
-        )
-    return Table(columns, settings)
+def hdf5(path: Path) -> Table:
+    """Datasets are columns. An attribute is a setting, or the unit of its dataset."""
+    import h5py
+
+    with h5py.File(path) as file:
+        items = {"": file}
+        file.visititems(lambda name, item: items.update({name.replace("/", "."): item}))
+        datasets = {name: item for name, item in items.items() if isinstance(item, h5py.Dataset)}
+        if sum(item.nbytes for item in datasets.values() if item.shape) > MAX_UNPACKED_BYTES:
+            raise ValueError(f"its arrays pass the limit of {MAX_UNPACKED_BYTES:,} bytes")
+        variables = {name: item[()] for name, item in datasets.items()}
+        units = {}
+        for name, item in items.items():
+            for key, value in item.attrs.items():
+                if key.lower() in ("unit", "units"):
+                    units[name] = as_text(value)
+                elif np.size(value) == 1:
+                    variables[f"{name}.{key}".lstrip(".")] = value
+    table = table_of(variables)
+    return replace(table, columns=[replace(c, unit=units.get(c.path, "")) for c in table.columns])
 
 
-def _arrays(value: Any, name: str) -> Iterator[tuple[str, Any]]:
-    """The real arrays within nested structs and cells, each with its dotted name."""
-    if isinstance(value, np.ndarray) and value.dtype.names:
-        value = {field: value[field] for field in value.dtype.names}
-    if isinstance(value, dict):
-        for field, inner in value.items():
-            if not field.startswith("__"):
-                yield from _arrays(inner, f"{name}.{field}".lstrip("."))
-    elif isinstance(value, list) and not all(np.isscalar(inner) for inner in value):
-        for index, inner in enumerate(value):
-            yield from _arrays(inner, f"{name}[{index}]")
-    elif (array := np.squeeze(value)).dtype.kind in "fiubmM" and array.size:
-        yield name, array
+def parquet(path: Path) -> Table:
+    from pyarrow.parquet import read_metadata
+
+    size = read_metadata(path)
+    if size.num_rows > MAX_SAMPLES or size.num_columns > MAX_COLUMNS:
+        raise ValueError(f"it passes the limit of {MAX_SAMPLES:,} rows or {MAX_COLUMNS:,} columns")
+    if size.num_rows == 0:
+        raise ValueError("it holds no rows")
+    return Table.of_frame(pd.read_parquet(path, engine="pyarrow"))

@@ -1,191 +1,226 @@
-"""Find the table in a grid of cells: past any preamble, header and units, and before any footer."""
+"""Find the table in a grid of cells: past any preamble and header, and around lines of text."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import pandas as pd
+import numpy as np
 
-from .clock import SECONDS
-from .tables import MISSING, Column, Table
-
-Row = Sequence[str]
+from .cells import Row, cell_at, is_number, kind, kinds, texts
+from .headers import Header, is_descriptor, is_units, read_header, spans
+from .tables import Column, Table, even_timer
 
 HEAD_ROWS = 1000  # the table must start within these
-_NUMBER = re.compile(
-    r"[-+−]?((\d+[.,]?\d*|[.,]\d+|\d{1,3}([.,\s']\d{3})+([.,]\d*)?)(e[-+]?\d+)?|inf)", re.I
-)
-_MOMENT = re.compile(r"\d+[-/.]\w+[-/.]\d+([ T]+\d+:[\d:.,]+.{0,10})?|\d+:\d\d[\d:.,]*( [AP]M)?")
-_UNITS = re.compile(
-    r"[(\[].*[)\]]|[-1%°]|[mkµu]?(V|A|N|W|Hz|Pa|m|g|Nm|K|bar)(/\w+\^?\d?)?|°?[CF]|rad(/s)?|rpm|"
-    r"deg\w*(/s)?|volts?|amp\w*|newtons?|percent|units?|counts?",
-    re.I,
-)
-
-
-def kind(cell: str) -> str:
-    """One letter: v for a value, t for text, and a space for nothing."""
-    if cell.lower() in MISSING:
-        return " "
-    return "v" if _NUMBER.fullmatch(cell) or _MOMENT.fullmatch(cell) else "t"
-
-
-def kinds(row: Row) -> str:
-    return "".join(map(kind, row))
+_SAMPLE_ROWS = 50  # the last rows of the head, from which the usual row is learnt
+_RUN = 3  # rows of values in a row that mark the table; a preamble has fewer
+_MOST_QUOTED, _QUOTED_LENGTH = 3, 50  # skipped lines that a note shows, and their characters
 
 
 @dataclass(frozen=True)
 class Layout:
     start: int  # the first row of values
     pattern: str  # the kind of cell that each column usually holds
-    names: Row
-    aliases: Row
-    units: Row
-    settings: dict[str, float]
+    header: Header
+    unread: dict[int, str]  # lines above the values that are no header, by row number
 
     @classmethod
-    def of(cls, rows: Sequence[Row]) -> "Layout":
-        """From the first rows of a sheet, as stripped text."""
+    def of(cls, rows: Sequence[Row], spaced: bool = False) -> "Layout":
+        """From the first rows of a sheet, as stripped text. ``spaced`` rows have no empty cells."""
         filled = [i for i, row in enumerate(rows) if any(row)]
-        usual = [kinds(rows[i]) for i in filled if "v" in kinds(rows[i])][-50:]
-        if not usual:
-            raise ValueError("it holds no table of numbers")
-        width = sorted(len(pattern.rstrip()) for pattern in usual)[len(usual) * 3 // 4]
-        by_column = zip(
-            *(pattern.ljust(width)[:width] for pattern in usual[-len(usual) // 2 :]), strict=False
-        )
-        pattern = "".join(
-            max(" tv", key=lambda k: column.count(k) * (2 if k == "v" else 1))
-            for column in by_column
-        )
-
-        def is_data(i: int) -> bool:
-            own = kinds(rows[i])
-            stray = any(a == "t" and b != "t" for a, b in zip(own, pattern, strict=False))
-            return not stray and "v" in own
-
-        def is_heading(i: int) -> bool:
-            own = kinds(rows[i])
-            return own.count("t") > 1 and "v" not in own
-
-        # Numbers in a preamble are followed by the first heading; a repeated one is an error later.
-        heading = next((i for i in filled[:60] if is_heading(i)), -1)
-        few_before = sum(is_data(i) for i in filled if i < heading) < 3
-        starts = [i for i in filled if is_data(i) and (i > heading or not few_before)]
-        if not starts:
-            raise ValueError("it holds no row of numbers that fits its columns")
-        start = starts[0]
-        above = [i for i in filled if i < start]
-        if not above and len(starts) > 2 and _numbers_columns(*(rows[i] for i in starts[:3])):
-            above, start = [start], starts[1]
-        # Rows with a flawed cell are still data, and are refused later: they are no header.
-        while above and _is_flawed(rows[above[-1]], width):
-            start = above.pop()
-
-        least = max(min(2, width), pattern.count("v") // 2)
-        last, before = ([rows[i] for i in above[::-1]] + [[], []])[:2]
-        names, aliases, units = [], [], []  # type: tuple[Row, Row, Row]
-        if sum(map(bool, before)) >= least and _are_units(last):
-            names, aliases, units = before, last, last
-        elif sum(map(bool, last)) >= least:
-            names, aliases = last, before
-        return cls(start, pattern, names, aliases, units, _settings([rows[i] for i in above]))
+        pattern = _usual_pattern([rows[i] for i in filled])
+        at = _first_values([rows[i] for i in filled], pattern, spaced)
+        if at == 0 and len(filled) > 2 and _numbers_columns(*(rows[i] for i in filled[:3])):
+            at = 1
+        above, below = ([rows[i] for i in part] for part in (filled[:at], filled[at:]))
+        header = read_header(above, below, pattern, spaced)
+        if not header.names and _is_cut(below, pattern):
+            at += 1
+        unread = {i + 1: _line(rows[i]) for n, i in enumerate(filled[:at]) if n not in header.rows}
+        return cls(filled[at], pattern, header, unread)
 
     def table(self, body: Any, decimal: str) -> Table:
         """From a DataFrame of the rows from ``start`` on, indexed by row number."""
         body = body.dropna(how="all")
         for column in body.select_dtypes(exclude=["number", "datetime"]).columns[:1]:
-            body = body[body[column].astype(str).str.strip().ne("") | (body.count(axis=1) > 1)]
-        while len(body) and self._is_footer(texts(body.iloc[-1:])[0]):
-            body = body.iloc[:-1]
+            lone = body.loc[body.count(axis=1) == 1, column].dropna()
+            body = body.drop(lone.index[lone.astype(str).str.strip() == ""])
+        stop = len(body)
+        while stop and self._is_footer(texts(body.iloc[stop - 1 : stop])[0]):
+            stop -= 1
+        footer = _lines(body.iloc[stop:])
+        body, messages = self._without_messages(body.iloc[:stop])
+        if body.empty:
+            raise ValueError("it holds no row of numbers that fits its columns")
 
-        def cell(row: Row, i: int) -> str:
-            return row[i] if i < len(row) else ""
-
+        header = self.header
         columns = [
             Column(
-                name=cell(self.names, i) or None,
+                name=cell_at(header.names, i) or None,
                 cells=body[label].infer_objects(),
-                unit=cell(self.units, i).strip("()[] -"),
-                aliases=(cell(self.aliases, i),),
+                unit=cell_at(header.units, i).strip("()[] -"),
+                aliases=tuple(filter(None, (cell_at(row, i) for row in header.aliases))),
                 decimal=decimal,
             )
             for i, label in enumerate(body.columns)
         ]
+        for i, period in header.periods.items():  # a slower channel ends further up
+            cells = columns[i].cells.loc[: columns[i].cells.last_valid_index()]
+            timer = even_timer(columns[i].label, len(cells), period)
+            columns[i] = replace(columns[i], cells=cells, timer=timer)
         while columns and not columns[-1].name and columns[-1].cells.isna().all():
             columns.pop()
-        return Table(columns, self.settings)
+        notes = [
+            *skipped_note(self.unread, "above the table"),
+            *skipped_note(messages, "among the samples, as a gap unless a clock shows none"),
+            *skipped_note(footer, "below the table"),
+        ]
+        return Table(columns, header.settings, notes, messages)
 
     def _is_footer(self, row: Row) -> bool:
         own = kinds(row)
         first = len(own) - len(own.lstrip())
-        return "t" in own and (
-            "v" not in own or own[first] == "t" != self.pattern[first : first + 1]
-        )
+        if "t" not in own or "v" not in own:
+            return "t" in own
+        if self.pattern[first : first + 1] == " ":  # a setting beside the table
+            return not _fits(row, self.pattern)
+        return own[first] == "t" != self.pattern[first : first + 1]
+
+    def _is_message(self, row: Row) -> bool:
+        """Whether a row is a line of text, and not a sample whose first cell alone is bad."""
+        if kind(row[0]) != "t" or _fits(row, self.pattern):
+            return False
+        rest = kinds(row)[1:].rstrip()
+        return row[0].endswith(":") or "v" not in rest or rest != self.pattern[1:].rstrip()
+
+    def _without_messages(self, body: Any) -> tuple[Any, dict[int, str]]:
+        """Lines of text among the rows, such as a restart or a repeated header, become gaps."""
+        if self.pattern[0] == "t" or body[0].dtype.kind in "fiuM":
+            return body, {}
+        starts = body[0].dropna().astype(str)
+        suspects = body.loc[starts.index[~starts.str.match(r"\s*[-+−]?[.,]?\d")]]
+        messages = {
+            number: _line(row)
+            for number, row in zip(suspects.index, texts(suspects), strict=True)
+            if self._is_message(row)
+        }
+        if not messages:
+            return body, {}
+        # A comment takes no sample's place, and lines that follow each other make one gap.
+        comments = [
+            number for number, line in messages.items() if re.match(r"[#%](?![A-Z]{3})", line)
+        ]
+        body = body.drop(comments)
+        is_message = body.index.isin(list(messages))
+        body = body.mask(np.broadcast_to(is_message[:, None], body.shape))
+        return body[~(is_message & np.append(True, is_message[:-1]))], messages
 
 
-def texts(frame: Any) -> list[list[str]]:
-    return [
-        ["" if pd.isna(cell) else str(cell).strip() for cell in row]
-        for row in frame.to_numpy(object)
-    ]
+def skipped_note(lines: dict[int, str], where: str) -> list[str]:
+    """One sentence on the lines that were left out, if any were."""
+    if not lines:
+        return []
+    shown = [f"row {n}, {line[:_QUOTED_LENGTH]!r}" for n, line in lines.items()][:_MOST_QUOTED]
+    if len(lines) == 1:
+        return [f"Skipped a line {where}: {shown[0]}"]
+    if len(lines) > _MOST_QUOTED:
+        shown[1:] = [f"up to row {max(lines)}"]
+    return [f"Skipped {len(lines):,} lines {where}: {'; '.join(shown)}"]
 
 
-def decimal_mark(rows: Sequence[Row]) -> str:
-    """The mark that these rows of values use, refusing where it could as well group thousands."""
-    cells = [cell for row in rows for cell in row if _NUMBER.fullmatch(cell)]
-    marked = {
-        mark: [cell for cell in cells if re.search(rf"\{mark}[^.,]*$", cell)] for mark in ".,"
-    }
-    grouped = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-    plain = {
-        mark: sum(not grouped.fullmatch(cell) for cell in found) for mark, found in marked.items()
-    }
-    if not any(plain.values()):
-        for column in zip(*rows, strict=False):
-            whole = [cell for cell in column if re.fullmatch(r"[-+]?\d{3}", cell)]
-            if whole and (found := next(filter(grouped.fullmatch, column), None)):
-                raise ValueError(
-                    f"{found!r} beside {whole[0]!r} may be a decimal or thousands: "
-                    "save it without grouping"
-                )
-    return max(".,", key=lambda mark: (plain[mark], len(marked[mark])))
+def _line(row: Row) -> str:
+    return " ".join(filter(None, row))
+
+
+def _lines(frame: Any) -> dict[int, str]:
+    return dict(zip(frame.index, map(_line, texts(frame)), strict=True))
+
+
+def _usual_pattern(rows: Sequence[Row]) -> str:
+    usual = [own for own in map(kinds, rows) if "v" in own][-_SAMPLE_ROWS:]
+    if not usual:
+        raise ValueError("it holds no table of numbers")
+    width = sorted(len(own.rstrip()) for own in usual)[len(usual) * 3 // 4]
+    later = (own.ljust(width)[:width] for own in usual[-len(usual) // 2 :])
+    return "".join(
+        max(" tv", key=lambda k: column.count(k) * (2 if k == "v" else 1))
+        for column in zip(*later, strict=True)
+    )
+
+
+def _fits(row: Row, pattern: str, strictly: bool = False) -> bool:
+    """Whether a row holds values, and no text in their place.
+
+    Unless ``strictly``, it may have text in columns that are empty further down: a scope lists its
+    settings there.
+    """
+    own = kinds(row)
+    pairs = set(zip(own, pattern, strict=False))
+    if ("t", "v") in pairs:
+        return False
+    if ("t", " ") in pairs:
+        return ("v", "v") in pairs and not strictly
+    return "v" in own
+
+
+def _first_values(rows: Sequence[Row], pattern: str, spaced: bool) -> int:
+    """The first row of the table: from a run of clean rows, back up as far as rows are samples."""
+    clean = [_fits(row, pattern, strictly=True) for row in rows]
+    runs = (i for i in range(len(rows)) if all(clean[i : i + _RUN]) and clean[i])
+    at = next(runs, None)
+    if at is None:
+        at = next((i for i in reversed(range(len(rows))) if _fits(rows[i], pattern)), None)
+    if at is None:
+        raise ValueError("it holds no row of numbers that fits its columns")
+    for i in reversed(range(at)):
+        row = rows[i]
+        if _fits(row, pattern) or _is_flawed(row, pattern) or not kinds(row).strip():
+            if i + 1 < at and kinds(row).rstrip() != pattern.rstrip():
+                break  # beyond a message, only a whole row is a sample
+            if kinds(row).strip() or "-" not in row[0]:  # dashes stand for no units
+                at = i
+        elif not _may_interrupt(row, rows[:i], pattern, spaced):
+            break
+    return at
+
+
+def _may_interrupt(row: Row, above: Sequence[Row], pattern: str, spaced: bool) -> bool:
+    """Whether a row of text may lie among samples: a short message, or a header once more."""
+    alike = len(set(filter(None, row))) < min(pattern.count("v"), 2)
+    return row in above or ((alike or not spans(row, pattern, spaced)) and not is_units(row))
+
+
+def _is_flawed(row: Row, pattern: str) -> bool:
+    """Whether a row is as wide as the table and holds values that no header or unit would be.
+
+    Such a row is a sample with a bad cell, which is refused later if its column is chosen.
+    """
+    cells = [cell for cell, usual in zip(row, pattern, strict=False) if usual != " "]
+    if sum(map(bool, cells)) < max(len(pattern.replace(" ", "")), 2) or is_descriptor(cells[0]):
+        return False
+    values = [cell for cell in cells if kind(cell) == "v"]
+    named = all(re.fullmatch(r"\d{1,2}", cell) for cell in values)
+    has_word = re.fullmatch(r"[^\W\d][\w ()\[\]/-]*:?", cells[0])
+    fractions = sum(not cell.isdecimal() for cell in values)
+    return "t" in kinds(cells) and not named and (not has_word or fractions > 1)
+
+
+def _is_cut(rows: Sequence[Row], pattern: str) -> bool:
+    """Whether the first of these rows is the end of a line, as where a log starts in mid-stream."""
+    first, *later = rows[:_SAMPLE_ROWS]
+    if len(later) < _RUN:
+        return False
+    garbled = (
+        kind(a) != " " and not is_number(a) and is_number(b)
+        for a, b in zip(first, later[0], strict=False)
+    )
+    widths = {len(row) for row in later} | {len(kinds(row).rstrip()) for row in later}
+    return any(garbled) or not widths & {len(first), len(kinds(first).rstrip())}
 
 
 def _numbers_columns(first: Row, *later: Row) -> bool:
     """Whether a first row counts 0, 1, 2 or 1, 2, 3 above rows that hold fractions."""
     cells = [cell for cell in first if cell]
     counts = any(cells == [str(start + n) for n in range(len(cells))] for start in (0, 1))
-    return counts and not any(cell.isdecimal() for row in later for cell in row[-2:])
-
-
-def _is_flawed(row: Row, width: int) -> bool:
-    """Whether a row is as wide as the table and holds values that no header or unit would be."""
-    values = [cell for cell in row if kind(cell) == "v"]
-    named = all(re.fullmatch(r"\d{1,2}", cell) for cell in values)
-    has_word = any(re.fullmatch(r"[^\W\d][\w ()\[\]/-]*:?", cell) for cell in row[:1])
-    fractions = sum(not cell.isdecimal() for cell in values)
-    return sum(map(bool, row)) >= width > 1 and not named and (not has_word or fractions > 1)
-
-
-def _are_units(row: Row) -> bool:
-    cells = [cell for cell in row if cell]
-    if cells and all(kind(cell) == " " for cell in cells):
-        return True
-    known = [cell.lower() in SECONDS or bool(_UNITS.fullmatch(cell)) for cell in cells]
-    return 2 * sum(known) > len(cells) or any(cell.lower() in SECONDS for cell in cells[:1])
-
-
-def _settings(preamble: Sequence[Row]) -> dict[str, float]:
-    """Lines such as ``Delta_X <tab> 3,9E-5`` and ``Sample rate: 100 Hz``."""
-    line = re.compile(
-        r"\W*([a-z][\w ()\[\]]*?)\s*[:=\t]+\s*(\d+[.,]?\d*(?:e[-+]?\d+)?)\s*([a-zµ]*)(?:\t.*)?",
-        re.I,
-    )
-    matches = (line.fullmatch("\t".join(filter(None, row))) for row in preamble)
-    return {
-        match[1] + (f" ({match[3]})" if match[3] else ""): float(match[2].replace(",", "."))
-        for match in matches
-        if match
-    }
+    whole = len(first) >= len(later[0])
+    return counts and whole and not any(cell.isdecimal() for row in later for cell in row[-2:])

@@ -213,11 +213,15 @@ def evened(group: Group, values: Array, request: Request, notes: list[str]) -> T
     if timer is None:
         return Track(values, group.period)
     ticks, origin, seconds = read_times(timer, request.tick, dt, notes)
-    rows = np.flatnonzero(~(np.isnan(ticks) & np.isnan(values).all(axis=1)))
+    blank = np.isnan(ticks)
+    blank[blank] = np.isnan(values[blank]).all(axis=1)
+    rows = np.flatnonzero(~blank)
     rows = in_order(timer, ticks, rows, table.skipped, notes)
     grid = _grid(timer, ticks, rows, notes)
-    even = np.full((grid.places[-1] + 1, values.shape[1]), np.nan)
-    even[grid.places] = values[rows]
+    even = values
+    if len(rows) < len(values) or grid.gaps.any():
+        even = np.full((grid.places[-1] + 1, values.shape[1]), np.nan)
+        even[grid.places] = values[rows]
     if seconds is None:  # the column only places the gaps
         period = table.period_of(group.columns[0], None, notes) if dt is None else dt
         return Track(even, period, (origin + ticks[rows[0]]) * (period or 1.0) / grid.period)

@@ -51,6 +51,8 @@ def even_grid(times: Array) -> Grid | None:
 def _gaps(steps: Array) -> tuple[Array, float]:
     """Which steps skip samples, and the mean of the others."""
     period = steps[steps < 2.2 * np.median(steps)].mean()
+    if steps.max() < GAP * period:
+        return np.zeros(len(steps), bool), period
     for _ in range(3):
         # A sample that merely came late, or early, is made up for by a neighbour.
         padded = np.pad(steps, 1, constant_values=period)

@@ -21,6 +21,7 @@ SEPARATORS = "\t", ";", "|", ",", " "
 _SNIFFED_BYTES = 200_000  # a header ends long before
 _SNIFFED_ROWS = 60  # the last of the head, which are past any preamble
 _CHUNK_CELLS = 2_000_000  # parsed at a time, to bound the memory
+_BLOCK = 2**16  # characters searched at a time
 _MONITOR_STAMP = re.compile(r"^(\d\d:\d\d:\d\d\.\d+) -> ", re.M)  # the Arduino serial monitor's
 # Before 3.1, pandas reads the last digit of a float exactly only when asked to.
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
@@ -101,7 +102,7 @@ def _table_in(text: TextIO) -> Table:
         body = _parsed(from_start(), separator, decimal, width)
     except pd.errors.ParserError:  # a quote that never closes, or a long line further down
         body = None
-    if body is None or _has_swallowed_cells(body, separator):
+    if body is None or _has_swallowed_cells(body, text, separator):
         mended = _without_stray_quotes(from_start().read(), separator, len(layout.pattern))
         widest = max(line.count(separator) for line in mended.split("\n")) + 1
         body = _parsed(io.StringIO(mended), separator, decimal, max(width, widest))
@@ -136,9 +137,13 @@ def _parsed(text: TextIO, separator: str, decimal: str, width: int) -> Any:
     return body
 
 
-def _has_swallowed_cells(body: Any, separator: str) -> bool:
+def _has_swallowed_cells(body: Any, text: TextIO, separator: str) -> bool:
     """Whether quotes enclose a line break or a bare separator, as two ditto marks would."""
-    for _, cells in body.select_dtypes(exclude=["number", "bool"]).items():
+    wordy = body.select_dtypes(exclude=["number", "bool"])
+    text.seek(0)
+    if wordy.empty or not any('"' in block for block in iter(lambda: text.read(_BLOCK), "")):
+        return False
+    for _, cells in wordy.items():
         words = [cell for cell in cells.tolist() if isinstance(cell, str)]
         if "\n" in "".join(words) or separator in words:
             return True
@@ -172,16 +177,15 @@ def _without_stray_quotes(text: str, separator: str, width: int) -> str:
 def _checked(table: Table, body: Any, layout: Layout, separator: str, width: int) -> Table:
     """Refuse a row whose cells cannot be told to their columns."""
     usual = len(layout.pattern)
-    kept = body.index.isin(max((column.cells.index for column in table.columns), key=len))
-    kept &= ~body.index.isin(list(table.skipped))
-    filled = body.notna().to_numpy()
-    counts = filled.sum(axis=1)
-    shifted = filled[:, width:].any(axis=1)
+    filled = np.array([cells.notna() for _, cells in body.items()])
+    counts = filled.sum(axis=0, dtype=np.int16)
+    shifted = filled[width:].any(axis=0)
     if separator == " ":  # an empty cell leaves no trace, so the cells after it would shift
         shifted[:-1] |= counts[:-1] < usual  # the last line is cut at its end, if anywhere
     if layout.header.names or separator == " ":
         shifted |= counts > max(len(layout.header.names), usual)
-    if (shifted & kept).any():
-        row = body.index[np.argmax(shifted & kept)]
-        raise ValueError(f"row {row} has another number of cells than the rows around it")
+    kept = max((column.cells.index for column in table.columns), key=len)
+    wrong = body.index[shifted].intersection(kept).difference(list(table.skipped))
+    if len(wrong):
+        raise ValueError(f"row {wrong.min()} has another number of cells than the rows around it")
     return table

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,8 @@ class Layout:
         """From a DataFrame of the rows from ``start`` on, indexed by row number."""
         body = body.dropna(how="all")
         for column in body.select_dtypes(exclude=["number", "datetime"]).columns[:1]:
-            lone = body.loc[body.count(axis=1) == 1, column].dropna()
+            others = [cells.isna() for label, cells in body.items() if label != column]
+            lone = body.loc[np.all([*others, body[column].notna()], axis=0), column]
             body = body.drop(lone.index[lone.astype(str).str.strip() == ""])
         stop = len(body)
         while stop and self._is_footer(texts(body.iloc[stop - 1 : stop])[0]):
@@ -137,11 +139,11 @@ def _lines(frame: Any) -> dict[int, str]:
 
 
 def _usual_pattern(rows: Sequence[Row]) -> str:
-    usual = [own for own in map(kinds, rows) if "v" in own][-_SAMPLE_ROWS:]
+    usual = list(islice((own for own in map(kinds, reversed(rows)) if "v" in own), _SAMPLE_ROWS))
     if not usual:
         raise ValueError("it holds no table of numbers")
     width = sorted(len(own.rstrip()) for own in usual)[len(usual) * 3 // 4]
-    later = (own.ljust(width)[:width] for own in usual[-len(usual) // 2 :])
+    later = (own.ljust(width)[:width] for own in usual[: (len(usual) + 1) // 2])
     return "".join(
         max(" tv", key=lambda k: column.count(k) * (2 if k == "v" else 1))
         for column in zip(*later, strict=True)
@@ -165,8 +167,11 @@ def _fits(row: Row, pattern: str, strictly: bool = False) -> bool:
 
 def _first_values(rows: Sequence[Row], pattern: str, spaced: bool) -> int:
     """The first row of the table: from a run of clean rows, back up as far as rows are samples."""
-    clean = [_fits(row, pattern, strictly=True) for row in rows]
-    runs = (i for i in range(len(rows)) if all(clean[i : i + _RUN]) and clean[i])
+    runs = (
+        i
+        for i in range(len(rows))
+        if all(_fits(row, pattern, strictly=True) for row in rows[i : i + _RUN])
+    )
     at = next(runs, None)
     if at is None:
         at = next((i for i in reversed(range(len(rows))) if _fits(rows[i], pattern)), None)

@@ -49,6 +49,17 @@ def test_the_frequency_response_is_kept(ratio):
     np.testing.assert_allclose(response[band], truth, rtol=0.02)
 
 
+def test_a_plant_identified_after_resampling_has_the_same_response():
+    b, a = signal.butter(2, 0.03)
+    u = np.random.default_rng(0).normal(size=8000)
+    noise = 1e-4 * np.random.default_rng(1).normal(size=8000)
+    data = sid.Data(u, signal.lfilter(b, a, u) + noise, DT).resample(5 * DT)
+    plant = sid.identify(data, y_lags=4, u_lags=4, dimension=0).linearize(u=0.0)
+    hertz = np.linspace(0.01, 0.2, 20) / data.dt
+    _, truth = signal.freqz(b, a, hertz, fs=1 / DT)
+    np.testing.assert_allclose(plant(np.exp(2j * np.pi * hertz * data.dt)), truth, rtol=0.02)
+
+
 def test_gaps_stay_gaps():
     u, y = np.sin(9 * TIME), np.cos(9 * TIME)
     y[:12] = y[1001:1100] = u[2002] = np.nan

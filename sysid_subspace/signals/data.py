@@ -188,19 +188,8 @@ class Data:
             f"Record of {len(self):,} samples, {clock}: "
             f"{', '.join(self.inputs)} -> {', '.join(self.outputs)}"
             + (f"; {missing:,} samples lie in gaps" if missing else "")
-            + "".join(f"\n  {note}." for note in [*self.notes, *self._slow_signals()])
+            + "".join(f"\n  {note}." for note in [*self.notes, *slow_signals(self._signals())])
         )
-
-    def _slow_signals(self) -> list[str]:
-        notes = []
-        for name, values in self._signals():
-            known = np.flatnonzero(~np.isnan(values))
-            if 2 < len(known) <= _SPARSE * len(values) and np.median(np.diff(known)) > 1:
-                notes.append(
-                    f"{name} is empty in {1 - len(known) / len(values):.0%} of the samples, as if "
-                    "logged at a slower rate; resample brings all signals to one"
-                )
-        return notes
 
 
 Records = Data | Sequence[Data]
@@ -228,6 +217,19 @@ def stretches(values: Array) -> list[slice]:
     """The unbroken runs of rows, in (N, channels) values, that hold no NaN."""
     edges = np.flatnonzero(np.diff(~np.isnan(values).any(axis=1), prepend=False, append=False))
     return [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
+
+
+def slow_signals(signals: Sequence[tuple[str, Array]]) -> list[str]:
+    """A note on each named signal that has a value only every so many samples."""
+    notes = []
+    for name, values in signals:
+        known = np.flatnonzero(~np.isnan(values))
+        if 2 < len(known) <= _SPARSE * len(values) and np.median(np.diff(known)) > 1:
+            notes.append(
+                f"{name} is empty in {1 - len(known) / len(values):.0%} of the samples, as if "
+                "logged at a slower rate; resample brings all signals to one"
+            )
+    return notes
 
 
 def require_variation(records: Sequence[Data]) -> None:

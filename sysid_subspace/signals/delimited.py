@@ -79,9 +79,14 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
     if separator == " ":  # a unit in brackets stays with the name before it
         cell = re.compile(r'"([^"]*)"|([^\s(\[]\S*(?: [(\[][^\s)\]]*[)\]])?|\S+)')
         return [["".join(parts) for parts in cell.findall(line)] for line in lines]
-    lines = [_without_stray_quotes(line, separator, 1) if '"' in line else line for line in lines]
-    readers = (csv.reader([line], delimiter=separator, skipinitialspace=True) for line in lines)
-    return [[cell.strip() for cell in next(reader, [])] for reader in readers]
+    width = int(np.median([line.count(separator) for line in lines])) + 1
+    mended = _without_stray_quotes("\n".join(lines), separator, width)
+    reader = csv.reader(io.StringIO(mended), delimiter=separator, skipinitialspace=True)
+    rows: list[list[str]] = []
+    for row in reader:
+        rows.append([cell.replace("\n", " ").strip() for cell in row])
+        rows += [[]] * (reader.line_num - len(rows))  # a row for each line, where a cell wraps
+    return rows
 
 
 def _table_in(text: TextIO) -> Table:
@@ -179,7 +184,7 @@ def _checked(table: Table, body: Any, layout: Layout, separator: str, width: int
     usual = len(layout.pattern)
     filled = np.array([cells.notna() for _, cells in body.items()])
     counts = filled.sum(axis=0, dtype=np.int16)
-    shifted = filled[width:].any(axis=0)
+    shifted: Any = filled[width:].any(axis=0)
     if separator == " ":  # an empty cell leaves no trace, so the cells after it would shift
         shifted[:-1] |= counts[:-1] < usual  # the last line is cut at its end, if anywhere
     if layout.header.names or separator == " ":

@@ -64,7 +64,10 @@ def read_header(above: Sequence[Row], below: Sequence[Row], pattern: str, spaced
         beyond = dict(zip(map(str.lower, names), map(number, above[i]), strict=False))
         if "start" in beyond and (increment := beyond.get("increment")):
             settings["Sample interval (s)"] = increment
-    aliases = [above[i] for i in block if i != at]
+    aliases = [above[i] for i in block if i > at or (i < at and "v" not in kinds(table[i]))]
+    if pattern.startswith("  ") and any(kinds(row).startswith("t") for row in panel):
+        margin = len(pattern) - len(pattern.lstrip())  # the panel's first rows head no columns
+        names, unit_row = ([""] * margin + list(row[margin:]) for row in (names, unit_row))
     return Header(names, aliases, unit_row, settings, _periods(above, pattern), [at, *lower])
 
 
@@ -130,7 +133,8 @@ def _refuse_split_decimals(above: Sequence[Row], below: Sequence[Row], pattern: 
     if whole and short and set(kinds(names)) == {"t"}:
         raise ValueError(
             f"its header {list(names)} has {len(names)} names, but its rows have {len(pattern)} "
-            "values (a comma cannot be both separator and decimal mark)"
+            "values. A comma cannot be both separator and decimal mark; if that line is only a "
+            "message, delete it"
         )
 
 

@@ -8,7 +8,9 @@ import numpy as np
 
 from .._arrays import Array
 from .assembly import Group, Request, evened, grouped
-from .data import stretches
+from .cells import is_number
+from .clock import even_grid
+from .data import slow_signals, stretches
 from .frozen import frozen_stretches
 from .tables import Column, Table
 from .times import read_times
@@ -75,56 +77,69 @@ def overview(table: Table, title: str, request: Request) -> Overview:
         timers = timers or [column for _, column in table.find(request.time)]
     names = {column: column.name or f"column {i}" for i, column in enumerate(table.columns)}
     listing = [["#", "name", "unit", "values", "empty", "from", "to"]]
-    values, findings, notes = {}, [], list(table.notes)
+    signals: dict[Column, Array] = {}
+    findings, notes = [], list(table.notes)
     for i, column in enumerate(table.columns):
-        cells = column.cells.dropna()
-        count, extent = len(cells), ["", ""]
         try:
-            numbers = column.numbers()
+            numbers = None if column.cells.dtype.kind in "mM" else column.numbers()
         except ValueError as problem:
+            numbers = None
             if column not in timers and _is_mostly_numbers(column):
                 findings.append(f"Fault: {problem}.")
-            extent = (
-                [str(cell) for cell in cells.iloc[[0, -1]]] if column in timers else ["text", ""]
-            )
-        else:
-            count = int(np.count_nonzero(~np.isnan(numbers)))
-            if column.cells.dtype.kind in "mM" and count:
-                extent = [str(cell) for cell in cells.iloc[[0, -1]]]
-            elif count:
-                digits = 15 if column in timers else 6
-                extent = [f"{pick(numbers):.{digits}g}" for pick in (np.nanmin, np.nanmax)]
-                if count > 1 and column not in timers and not _is_side_panel(numbers, column):
-                    values[column] = numbers
-        counts = [f"{count:,}", f"{len(column.cells) - count:,}"]
-        listing.append([str(i), column.name or "", column.stated_unit, *counts, *extent])
+        unit = column.unit or column.stated_unit
+        listing.append(
+            [str(i), column.name or "", unit, *_facts(column, numbers, column in timers)]
+        )
+        if numbers is not None and column not in timers and _is_signal(column, numbers):
+            signals[column] = numbers
 
     channels = []
-    groups = _groups(table, list(values), request, findings, notes)
+    groups = _groups(table, list(signals), request, findings, notes)
     for group in groups:
-        own = np.column_stack([values[column] for column in group.columns])
-        own, time, in_seconds, clock = _clock(group, own, request, notes)
+        values = np.column_stack([signals[column] for column in group.columns])
+        values, time, in_seconds, words = _clock(group, values, request, notes)
         whose = f" of {_listed([names[c] for c in group.columns])}" if len(groups) > 1 else ""
-        findings.append(f"Clock{whose}: {clock}.")
-        for column, signal in zip(group.columns, own.T, strict=True):
+        findings.append(f"Clock{whose}: {words}.")
+        for column, signal in zip(group.columns, values.T, strict=True):
             frozen = frozen_stretches(signal)
             channels.append(Channel(names[column], column.unit, signal, time, in_seconds, frozen))
+            if group.timer is None and _could_be_clock(signal):
+                number = table.columns.index(column)
+                findings.append(
+                    f"{names[column]} rises evenly. If it is the time, give -t {number}."
+                )
     findings += _gaps(channels) + _frozen(channels)
+    notes += slow_signals([(channel.name, channel.values) for channel in channels])
     findings += [f"{note}." for note in dict.fromkeys(notes)]
-    rows = max(len(column.cells) for column in table.columns)
-    return Overview(
-        f"{title}: {rows:,} rows, {len(table.columns)} columns", listing, findings, channels
-    )
+    size = f"{max(len(column.cells) for column in table.columns):,} rows"
+    return Overview(f"{title}: {size}, {len(table.columns)} columns", listing, findings, channels)
+
+
+def _facts(column: Column, numbers: Array | None, is_timer: bool) -> list[str]:
+    """How many cells are filled and how many empty, and their range."""
+    if numbers is None:
+        known: Any = column.cells.dropna().tolist()
+        extent = [str(known[0]), str(known[-1])] if is_timer and len(known) else ["text", ""]
+    else:
+        known = numbers[~np.isnan(numbers)]
+        digits = 15 if is_timer else 6  # a Unix time needs them all
+        extent = [f"{pick(known):.{digits}g}" if len(known) else "" for pick in (np.min, np.max)]
+    return [f"{len(known):,}", f"{len(column.cells) - len(known):,}", *extent]
 
 
 def _is_mostly_numbers(column: Column) -> bool:
-    cells = column.cells.dropna().astype(str)
-    return bool(cells.str.fullmatch(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*").mean() > 0.5)
+    numbers = sum(is_number(str(cell).strip()) for cell in column.cells)
+    return 2 * numbers > len(column.cells)
 
 
-def _is_side_panel(numbers: Array, column: Column) -> bool:
-    """Whether an unnamed column has a few numbers at its top only."""
-    return not column.name and bool(np.isnan(numbers[len(numbers) // 2 :]).all())
+def _is_signal(column: Column, numbers: Array) -> bool:
+    """Whether it is more than one setting, or a few at the top of an unnamed column."""
+    known = np.flatnonzero(~np.isnan(numbers))
+    return len(known) > 1 and (bool(column.name) or 2 * known[-1] >= len(numbers))
+
+
+def _could_be_clock(values: Array) -> bool:
+    return bool((np.diff(values) > 0).all()) and even_grid(values) is not None
 
 
 def _groups(

@@ -13,6 +13,8 @@ from .sheets import skipped_note
 from .tables import MAX_COLUMNS, Column, Table
 
 _STAMP = re.compile(r"\s*\[?((?:[\d/-]{8,10}[ T])?\d+:\d\d:\d\d(?:\.\d+)?)\]?\s*(?:->|[>:,-])?")
+_COUNT = re.compile(r"\s*(\d+\.?\d*)[\s,;:>-]+")  # an unlabelled first number, such as millis()
+_OPENINGS = {"timestamp", ""}
 _PAIR = re.compile(
     r"""(?<![\w.])(?P<label>[^\W\d][\w ./()\[\]°%-]{0,40}?)["']?\s*[:=]\s*
     (?P<value>[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan)(?![\d.:])
@@ -29,9 +31,11 @@ class _Reading(NamedTuple):
 def _readings(line: str) -> dict[str, _Reading]:
     """A line's values by label, or nothing if it holds a number that has no label."""
     readings, rest, at = {}, "", 0
-    stamp = _STAMP.match(line)
-    if stamp:
-        at = stamp.end()
+    opening = {}
+    if stamp := _STAMP.match(line):
+        opening, at = {"timestamp": _Reading(stamp[1])}, stamp.end()
+    elif count := _COUNT.match(line):
+        opening, at = {"": _Reading(count[1])}, count.end()
     while match := _PAIR.search(line, at):
         rest += line[at : match.start()]
         unit, at = match["unit"] or "", match.end()
@@ -41,7 +45,9 @@ def _readings(line: str) -> dict[str, _Reading]:
         readings[match["label"].strip()] = _Reading(match["value"], unit.strip())
     if not readings or re.search(r"\d", rest + line[at:]):
         return {}
-    return ({"timestamp": _Reading(stamp[1])} if stamp else {}) | readings
+    if "" in opening and len(readings) == 1:  # a row of a table, with a remark such as mode=1
+        return {}
+    return opening | readings
 
 
 def is_labelled(lines: Sequence[str]) -> bool:
@@ -62,7 +68,7 @@ def labelled_table(lines: Iterable[str]) -> Table:
     # A label that occurs once belongs to a message, or to a line that was cut.
     good = {n: r for n, r in parsed.items() if r and all(counts[label] > 1 for label in r)}
     fullest = max(good.values(), key=len)
-    leading = next(label for label in fullest if label != "timestamp")
+    leading = next(label for label in fullest if label not in _OPENINGS)
     first, last = min(good), max(good)
 
     rows: dict[int, dict[str, str]] = {}
@@ -70,7 +76,7 @@ def labelled_table(lines: Iterable[str]) -> Table:
     row: dict[str, str] = {}
     for n in (n for n in numbered if first <= n <= last):
         readings = good.get(n, {})
-        repeats = (readings.keys() & row.keys()) - {"timestamp"}
+        repeats = (readings.keys() & row.keys()) - _OPENINGS
         if bool(readings) != bool(row) or leading in readings or repeats:
             row = rows[n] = {}  # for a message, it stays empty
         for label, reading in readings.items():
@@ -82,9 +88,9 @@ def labelled_table(lines: Iterable[str]) -> Table:
     for label, unit in unit_of.items():
         cells = pd.Series([row.get(label) for row in rows.values()], list(rows), dtype=object)
         if label != "timestamp" or ":" not in cells.dropna().iloc[0]:
-            whole = cells.str.isdecimal().fillna(False).all() if not cells.hasnans else False
+            whole = not cells.hasnans and cells.str.fullmatch(r"\d{1,19}").all()  # a clock's ticks
             cells = cells.astype("int64" if whole else float)
-        columns.append(Column(label, cells, unit))
+        columns.append(Column(label or None, cells, unit))
     skipped = {n: line for n, line in numbered.items() if n not in good}
     where = "without the usual labels, as a gap among samples unless a clock shows none"
     return Table(columns, notes=skipped_note(skipped, where), skipped=skipped)

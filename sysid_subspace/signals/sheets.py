@@ -99,7 +99,9 @@ class Layout:
         """Lines of text among the rows, such as a restart or a repeated header, become gaps."""
         if self.pattern[0] == "t" or body[0].dtype.kind in "fiuM":
             return body, {}
-        starts = body[0].dropna().astype(str)
+        starts = body[0].dropna()
+        # A glance at the first character spares timestamps the pattern.
+        starts = starts[~np.char.isdigit(starts.to_numpy("U1"))].astype(str)
         suspects = body.loc[starts.index[~starts.str.match(r"\s*[-+−]?[.,]?\d")]]
         messages = {
             number: _line(row)

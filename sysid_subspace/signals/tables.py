@@ -19,6 +19,7 @@ Keys = Key | Iterable[Key]
 MISSING = ["", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "<na>"]
 MAX_COLUMNS = 2000
 _MOST_LISTED = 60  # names in an error message
+_TIMESTAMP = re.compile(r"\d[-/.]\w+[-/.]\d+[ T]+\d+:\d\d")
 _TIME_INDEXES = pd.DatetimeIndex, pd.TimedeltaIndex, pd.PeriodIndex
 _MOST_FALLS = 0.1  # of the steps of a column that passes for a clock without a clock's name
 
@@ -153,7 +154,10 @@ class Table:
 
     def timers(self, used: Iterable[Column] = ()) -> list[Column]:
         """The columns, other than those ``used`` as signals, that plainly hold times."""
-        return [c for c in self.columns if c not in used and self._holds_times(c)]
+        free = [column for column in self.columns if column not in used]
+        found = list(filter(self._holds_times, free))
+        found = found or [c for c in free if _TIMESTAMP.search(str(c.cells.iloc[0]))]
+        return sorted(found, key=_holds_dates)  # dates alone are the last resort
 
     def _holds_times(self, column: Column) -> bool:
         name, cells = column.name or "", column.cells
@@ -162,15 +166,13 @@ class Table:
         named = name == "t" or any(map(units.names_time, labels))
         if named or cells.dtype.kind in "mM" or isinstance(cells.dtype, pd.PeriodDtype):
             return bool(cells.count() > 1)
-        if re.search(r"\d[-/.]\w+[-/.]\d+[ T]+\d+:\d\d", str(cells.iloc[0])):
-            return True
         # T may be a temperature, and a column in seconds a duration: those must also rise.
         unit = column.stated_unit.lower()
         if unit in units.SECONDS or (units.stem(name), unit) == ("t", ""):
             text = cells if cells.dtype.kind in "fiu" else cells.astype(str).str.replace(",", ".")
             steps = pd.to_numeric(text, errors="coerce").dropna().diff().dropna()
-            # A coarse clock stands still in between, but never falls.
-            falls = (steps < 0).mean() if unit else (steps <= 0).mean()
+            # An instrument's clock, under its row of units, may be coarse and stand still.
+            falls = (steps < 0).mean() if column.unit else (steps <= 0).mean()
             return bool(falls < _MOST_FALLS and (steps > 0).mean() > _MOST_FALLS)
         return False
 
@@ -193,7 +195,7 @@ class Table:
 
     def dated(self, timer: Column) -> Column:
         """A column of times of day joined with the column of dates, if there is one."""
-        dates = [c for c in self.columns if units.stem(c.name or "") in ("date", "datum")]
+        dates = list(filter(_holds_dates, self.columns))
         if not dates or not re.fullmatch(r"[\d:.,]+:[\d.,]+( [AP]M)?", str(timer.cells.iloc[0])):
             return timer
         days = dates[0].cells
@@ -228,6 +230,10 @@ class Table:
 def even_timer(name: str, count: int, period: float, start: float = 0.0) -> Column:
     """The clock of a channel that is stored with only its start and its step, in seconds."""
     return Column(f"the clock of {name}", pd.Series(start + period * np.arange(count)), unit="s")
+
+
+def _holds_dates(column: Column) -> bool:
+    return units.stem(column.name or "") in ("date", "datum")
 
 
 def _nearness(path: str, other: str) -> int:

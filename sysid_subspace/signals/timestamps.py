@@ -39,7 +39,7 @@ def from_text(cells: Any, notes: list[str]) -> Any:
     """Timestamps, or spans for times of day, with NaT where a cell is neither."""
     text = cells.astype(str).str.strip()
     first = text[cells.notna()].iloc[0]
-    if re.search(r":\d\d,\d", first) or not re.search(r":\d\d\.\d", first):
+    if text[:_TRIAL].str.contains(r":\d\d,\d").any():
         text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
         first = first.replace(",", ".")
     if re.fullmatch(r"\d+:\d\d", first):

@@ -147,6 +147,12 @@ def test_inspect(run, tmp_path):
     assert (tmp_path / "c.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_inspect_points_to_an_unnamed_clock(run):
+    np.savetxt("c.dat", np.c_[np.sin(np.arange(30)), np.arange(30) / 8])
+    assert "If it is the time, give -t 1" in run("inspect c.dat")[1]
+    assert "every 0.125 s" in run("inspect c.dat -t 1")[1]
+
+
 def test_inspect_describes_a_file_that_read_refuses(run, tmp_path):
     lines = [f"{k**2},{k},{'oops' if k == 7 else -k}\n" for k in range(30)]
     (tmp_path / "c.csv").write_text("time,u,y\n" + "".join(lines))

@@ -60,6 +60,16 @@ def test_an_object_is_named_and_never_taken_for_data(tmp_path):
         sid.read(version_7_3(tmp_path / "b.mat", {}, ["u", "y"]), 0, 1)
 
 
+def test_an_object_in_an_older_file_is_named(mat, monkeypatch):
+    fields = [(name, object) for name in ("s0", "s1", "s2", "arr")]
+    handle = np.array([(b"speed", b"MCOS", b"timeseries", np.uint32([0xDD000000, 2, 1]))], fields)
+    path = mat(u=U)  # scipy reads objects, but cannot write them
+    loaded = {"u": U, "None": scipy.io.matlab.MatlabOpaque(handle)}
+    monkeypatch.setattr(scipy.io, "loadmat", lambda *_, **__: loaded)
+    with pytest.raises(ValueError, match=r"speed \(timeseries\)"):
+        sid.read(path, "u", "speed")
+
+
 def test_iddata_with_its_names_and_time_unit(mat):
     names = np.array(["valve", "heater"], dtype=object)
     z = {"InputData": np.c_[U, -U], "InputName": names, "OutputData": Y, "OutputName": "level"}

@@ -105,6 +105,7 @@ def test_a_file_for_each_channel(saved):
         ["Time,FV101,TT102", ",Steam valve,Outlet temperature", ",%,C"],
         ["Plant export", "Tag,FV101,TT102", "Description,Steam valve,", "Units,%,degC"],
         ["Time,FV101,TT102", "Units,kg/h,C", "Min,0.0,-10.5", "Max,100.0,250.5"],
+        ['Time,FV101,"TT102\n(C)"', ',"Steam\nvalve",Outlet', ",%,C"],
         [",FV101,TT102", ",Steam valve,Outlet temperature", ",Nm3/h,mbar"],
     ],
 )
@@ -167,6 +168,7 @@ def test_runs_that_follow_each_other_are_refused_by_their_line(saved):
     [
         "pwm: {u}%, speed: {y}rpm, supply: 12.1V",
         "pwm:{u}\tspeed:{y}",
+        "{k} pwm={u} speed={y}",
         "pwm = {u} V speed = {y} rad/s",
         "motor load: 3 pwm: {u} other thing: 1 speed: {y}",
         "pwm: {u}\nspeed: {y}",

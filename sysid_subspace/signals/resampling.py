@@ -59,6 +59,8 @@ def resampled(signals: Sequence[Signal], dt: float, counted: bool) -> tuple[Arra
             notes.append(f"{one.name} is logged less often and jumps, so it is held in between")
         elif own.step > GAP * dt:
             notes.append(f"{one.name} is logged less often than that, and is interpolated")
+        elif not own.even and np.isnan(one.values).any():
+            notes.append(f"{one.name} has values at uneven times, and is interpolated between them")
     starts, stops = np.transpose(spans)
     start, stop = starts.max(), stops.min()
     if stop - start < dt * (1 - _CLOSE):

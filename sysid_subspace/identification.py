@@ -8,7 +8,7 @@ import numpy as np
 from ._arrays import Array, Seed, as_count
 from ._runtime import single_threaded
 from .dynamics.model import Model
-from .estimation import probing
+from .estimation import decimation, probing
 from .estimation.cleaning import without_outliers
 from .estimation.data import EstimationData
 from .estimation.finishing import Finish
@@ -27,6 +27,7 @@ from .regression.held_out import compare, rms
 from .signals.data import Data, Records, as_records
 from .signals.lags import LagChoice, as_lags, check_size
 from .state_space import finishing as state_space
+from .state_space import rate
 from .state_space.model import HiddenState
 from .state_space.starts import StateSpaceFamily
 from .state_space.structure import MOST_ORDER
@@ -104,8 +105,12 @@ def identify(
 
     least = max(LEAST_SAMPLES, 2 * fixed + 5 * len(given), 2 * len(given) * (order or 0))
     reach = max((lags[-1] for lags in given if lags), default=0)
-    whole, delays, notes = probing.prepared(records, least, reach, bool(stable))
-    if dimension is None and whole.barely_excited:
+    records, notes = probing.screened_records(records)
+    size = 1 if family == "narx" else decimation.factor(records)
+    coarse = [decimation.decimated(own, size) for own in records if len(own) > 2 * size]
+    searched, delays, remarks = probing.prepared(coarse if size > 1 else records, least, reach, bool(stable))
+    notes += remarks
+    if dimension is None and searched.barely_excited:
         dimension = 0  # one step cannot tell a nonlinearity from dynamics
 
     with searching(rng) as search:
@@ -130,10 +135,16 @@ def identify(
             selection = best_selection(search, select, focus)
             return selection, selection.search.on_all_samples(selection.chosen, whole)
 
-        selection, fit = without_outliers(whole, fitted, notes)
+        selection, fit = without_outliers(searched, fitted, notes)
+        searched = fit.data
+
+        def at_full_rate(fit: Fit) -> Fit:
+            return fit if size == 1 else rate.refitted(fit, size, records, selection.search)
+
+        fit = at_full_rate(fit)
         baseline = None
         if selection.baseline is not selection.chosen:
-            linear = selection.search.on_all_samples(selection.baseline, fit.data)
+            linear = at_full_rate(selection.search.on_all_samples(selection.baseline, searched))
             table = {0: _expected(selection.baseline) | {"verdict": "the best linear model"}}
             baseline = _finished(Finish(linear, search, record), as_table(table), [], None)
         notes = _remarks(selection, baseline) + notes

@@ -1,13 +1,19 @@
-"""Systems for python-control, with exact linearisation. Importing this loads control."""
+"""Systems for python-control, with exact linearisation. Importing this loads control and numba."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import control
 import numpy as np
 
 from .._arrays import Array
+from .flow import UNMEASURED, FlowGraph, whole
+from .kernels import run
 from .system import System
+
+_ONE_SAMPLE = whole(1)
 
 
 class ExactSystem(control.NonlinearIOSystem):
@@ -30,7 +36,8 @@ def _vector(value: Any, size: int) -> Array:
     """As python-control reads one: a number fills it, and a short list is padded with zeros."""
     if value is None or np.isscalar(value):
         return np.full(size, value or 0, dtype=float)
-    entries = np.concatenate([np.ravel(part) for part in value] or [np.zeros(0)])
+    parts = [value] if isinstance(value, np.ndarray) else value
+    entries = np.concatenate([np.ravel(part) for part in parts] or [np.zeros(0)])
     return np.pad(entries.astype(float), (0, size - len(entries)))
 
 
@@ -51,23 +58,44 @@ def labels(dt: float, **groups: Sequence[str]) -> dict[str, Any]:
     return result
 
 
+@dataclass(frozen=True, eq=False)
+class _Equations:
+    """A system's functions as python-control calls them. Unlike closures, methods pickle."""
+
+    system: System
+    with_rho: bool
+
+    def update(self, t: float, x: Any, u: Any, params: Any) -> Array:
+        following, _, _ = self._step(x, u)
+        return following
+
+    def output(self, t: float, x: Any, u: Any, params: Any) -> Array:
+        _, y, rho = self._step(x, u)
+        return np.concatenate([y, rho]) if self.with_rho else y
+
+    def jacobian(self, v: Array) -> Array:
+        selection = self.system.selection
+        matrix = self.system.jacobians(selection[None] @ v)[0]
+        return np.vstack([matrix, selection]) if self.with_rho else matrix
+
+    def _step(self, x: Any, u: Any) -> tuple[Array, Array, Array]:
+        """x(t+1), y(t) and rho(t). The kernel is called directly, as this runs at every sample."""
+        graph, wanted = self._graph
+        at = graph.layout
+        X, U = np.array(x, float).reshape(1, at.states), np.array(u, float).reshape(1, at.inputs)
+        recorded = np.empty((1, len(wanted)))
+        run(*graph.packed, U, UNMEASURED, _ONE_SAMPLE, X, wanted, recorded)
+        return X[0], recorded[0, : at.outputs], recorded[0, at.outputs :]
+
+    @cached_property
+    def _graph(self) -> tuple[FlowGraph, Array]:
+        at = self.system.layout
+        return self.system.graph, np.r_[at.y, at.rho]
+
+
 def nonlinear_system(system: System, with_rho: bool, **names: Any) -> ExactSystem:
-    n = len(system.states)
-
-    def advance(x: Any, u: Any) -> tuple[Array, Array, Array]:
-        x, U = np.array(x, float).reshape(n), np.array(u, float).reshape(1, len(names["inputs"]))
-        run = system.run(x, U)
-        return run.end, run.Y[0], run.rho[0]
-
-    def output(t: float, x: Any, u: Any, params: Any) -> Array:
-        _, y, rho = advance(x, u)
-        return np.concatenate([y, rho]) if with_rho else y
-
-    def jacobian(v: Array) -> Array:
-        matrix = system.jacobians(system.selection[None] @ v)[0]
-        return np.vstack([matrix, system.selection]) if with_rho else matrix
-
-    return ExactSystem(lambda t, x, u, params: advance(x, u)[0], output, jacobian, **names)
+    equations = _Equations(system, with_rho)
+    return ExactSystem(equations.update, equations.output, equations.jacobian, **names)
 
 
 def linear_system(system: System, rho: Array, **names: Any) -> Any:

@@ -236,11 +236,14 @@ class Model(ABC):
             labels["dt"] = float(dt)
         return nonlinear_system(self.system, rho_outputs, **labels)
 
-    def save(self, path: PathLike) -> None:
-        """Write one versioned JSON file, which :func:`load` reads back exactly."""
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write one versioned JSON file, which :func:`load` reads back exactly.
+
+        It replaces an existing file only if that is a saved model too, or with ``force``.
+        """
         from .saving import write_model
 
-        write_model(self, path)
+        write_model(self, path, force)
 
     def matched(self, data: Records) -> list[Data]:
         """The records, checked against the model's signals and with their columns in its order."""

@@ -10,7 +10,7 @@ from typing import Any, get_args, get_type_hints
 import msgspec
 import numpy as np
 
-from .._runtime import PathLike, replacing
+from .._runtime import MODEL_FILE, PathLike, replacing
 from . import schema
 from .migration import from_format_1
 
@@ -18,11 +18,11 @@ FORMAT, VERSION = "sysid-subspace model", 2
 MAX_BYTES = 100_000_000
 
 
-def write_model(model: Any, path: PathLike) -> None:
+def write_model(model: Any, path: PathLike, force: bool) -> None:
     fields = msgspec.to_builtins(_saved(model), enc_hook=_encode)
     head = {"format": FORMAT, "version": VERSION, "family": model.family}
     text = json.dumps(head | {"checksum": _checksum(fields), "model": fields}, allow_nan=False)
-    with replacing(path) as temporary:
+    with replacing(path, None if force else MODEL_FILE) as temporary:
         temporary.write_text(text + "\n", encoding="utf-8")
 
 

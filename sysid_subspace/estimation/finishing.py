@@ -20,6 +20,7 @@ from ..structure.wording import Table
 from . import disturbances, findings
 from .data import EstimationData
 from .fit import Fit
+from .noise import Noise
 from .score import Candidate, assessed, shifted_errors
 from .search import Search
 from .structure import Structure
@@ -74,10 +75,10 @@ class Finish:
         Levels, steps and a ramp belong to one record, so a filter must follow them in others.
         """
         fit, noise = self.fit, self.fit.noise
-        if noise.filters and not noise.levels and noise.ramp is None:
+        if noise.filters and not noise.has_events:
             return fit
         start = fit.on(self.data.excerpt(NOISE_SAMPLES))
-        start = start.under(replace(noise, levels=False, breaks=(), ramp=None))
+        start = start.under(noise.without_events())
         best = assessed(start.optimised(10, "noise"), self.search.floor, "noise")
         for _ in range(2 * disturbances.MOST_ORDER):
             options = map(best.fit.under, disturbances.filter_options(best.fit))
@@ -141,9 +142,9 @@ class Finish:
     def expected_error(self) -> Array:
         """The free run's RMSE on a fresh record with disturbances like this one's."""
         fit = self._sample
-        free = fit.under(replace(fit.noise.white(), levels=False, breaks=(), ramp=None))
+        free = fit.under(Noise())
         inflation = self.candidate.inflation
-        if fit.noise != free.noise and (fit.noise.filters or fit.noise.levels or fit.noise.ramp is not None):
+        if fit.noise.filters or fit.noise.has_events:
             free = free.optimised(3, "none")
         error = rms(free.errors) * inflation
         return np.nan_to_num(error, nan=np.inf).clip(1e-12, 1e6) * self.y_scale

@@ -33,7 +33,7 @@ def best_selection(
     if focus == "simulation" or _is_beyond_doubt(chosen, free.candidates[0], free.search):
         return free
     disturbed = replace(search, disturbed=True)
-    misled = error > POOR or (data.feedback and error > QUIET and feedback_share(chosen.fit) > STRONG_FEEDBACK)
+    misled = error > POOR or (data.feedback and feedback_share(chosen.fit) > STRONG_FEEDBACK)
     if not misled and len(chosen.fit.plant.basis):
         probe = disturbed.descended(chosen, moves=[disturbances.neighbours])
         search.note(f"probe {diag(probe.fit)}", chosen, probe)

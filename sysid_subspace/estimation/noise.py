@@ -35,6 +35,14 @@ class Noise:
         """Whether past errors enter the predictions."""
         return self.corrects or self.order > 0
 
+    @property
+    def has_events(self) -> bool:
+        """Whether there are levels, steps or a ramp, which belong to one record alone."""
+        return self.levels or self.ramp is not None
+
+    def without_events(self) -> "Noise":
+        return replace(self, levels=False, breaks=(), ramp=None)
+
     def white(self) -> "Noise":
         """With only the levels, steps and ramp kept."""
         return Noise(levels=self.levels, breaks=self.breaks, ramp=self.ramp)

@@ -9,14 +9,29 @@ from ..regression.held_out import robust_deviation
 from ..regression.least_squares import ridged, solve
 from ..signals.data import Data, stretches
 from ..signals.lags import columns, lagged
+from ..signals.screening import screened
 from ..structure.wording import plural
 from .data import EstimationData
 
 MOST_DELAY = 300
+MOST_NOTES = 6
 ROWS = 6000
 WEAK_FEEDBACK, CLEAR_FEEDBACK = 0.015, 0.2  # in the log of an input's unexplained variance
 EXACT = 0.02  # of what an input's own past leaves unexplained
 WINDOW = 4  # lags
+
+
+def screened_records(records: list[Data]) -> tuple[list[Data], list[str]]:
+    """The records without what only a logger put there, and what was set aside."""
+    results = list(map(screened, records))
+    notes = [
+        note if len(records) == 1 else f"Record {index}: {note}"
+        for index, (_, own) in enumerate(results)
+        for note in own
+    ]
+    if len(notes) > MOST_NOTES:
+        notes[MOST_NOTES:] = [f"{len(notes) - MOST_NOTES} more flaws like these were set aside."]
+    return [record for record, _ in results], notes
 
 
 def prepared(
@@ -140,9 +155,15 @@ def excitation_notes(data: EstimationData, record: Data) -> list[str]:
     for source, name in enumerate(record.inputs, data.outputs):
         U, _ = _rows(data, [range(0)] * source + [range(data.history + 1)])
         u = data.values[:, source]
-        unexplained = _remainder(U[:, 0], U[:, 1:3]).std()
-        changes = int(np.count_nonzero(np.diff(u)))
-        if unexplained < 1e-7 * U[:, 0].std() and data.history > 1:
+        changes = int(np.count_nonzero(np.delete(np.diff(u), data.edges[1:-1] - 1)))
+        if changes == 0 and data.inputs == 1:
+            raise ValueError(
+                f"{name} is constant within each record, so no record shows how the plant responds "
+                "to a change: log the samples before each step too"
+            )
+        held = changes < len(u) / 2  # the rows that were picked may have missed every change
+        unexplained = np.inf if held else _remainder(U[:, 0], U[:, 1:3]).std()
+        if unexplained < 1e-7 * u.std() and data.history > 1:
             raise ValueError(
                 f"{name} is a single sine or a ramp, which is too little excitation to identify "
                 "dynamics: use a multisine, a chirp, steps or noise"
@@ -152,7 +173,7 @@ def excitation_notes(data: EstimationData, record: Data) -> list[str]:
                 f"{name} changes only {plural(changes, 'time')}: "
                 "too little excitation to show a nonlinearity."
             )
-        elif data.history > 8 and np.sort(np.linalg.eigvalsh(U.T @ U))[-3] < 1e-3 * len(U):
+        elif not held and data.history > 8 and np.sort(np.linalg.eigvalsh(U.T @ U))[-3] < 1e-3 * len(U):
             notes.append(f"{name} has a narrow band: the model holds only for such inputs.")
         if changes > 2 and np.isin(u, [u.min(), u.max()]).all():
             notes.append(f"{name} takes two values: a nonlinearity between them cannot show.")

@@ -127,6 +127,10 @@ class Search:
             best = self.finished(fit.on(longer))
             self.note("longer", best, best)
             fit = self.descended(best, 1, moves).fit.on(data)
+        return self.polished(fit)
+
+    def polished(self, fit: Fit) -> Fit:
+        """Fitted to the end, unless that makes it less stable."""
         final = fit.optimised(FINISH, tolerance=TOLERANCE / 5)
         return final if instability(final) <= instability(fit) + 0.01 else fit
 

@@ -57,7 +57,9 @@ def identify_wiener_hammerstein(
     _check(records, orders, delay, filters)
     record, onset = records[0], delay if filters is None else filters.taps[0]
     lead_in = int(np.clip(probing.typical_length(records) // 20, 6, LONGEST_LEAD_IN))
-    whole, lags, notes = probing.prepared(records, LEAST_SAMPLES, onset or 0, False, lead_in)
+    records, notes = probing.screened_records(records)
+    whole, lags, remarks = probing.prepared(records, LEAST_SAMPLES, onset or 0, False, lead_in)
+    notes += remarks
 
     with searching(rng) as search:
 

@@ -129,10 +129,10 @@ def identify(
             if order is not None or family == "narx":
                 rivals.append(StateSpaceFamily(data, delays, None))
 
-            def select(search: Search, noise: Noise, earlier: Selection | None) -> Selection:
-                return Selection.made(search, wanted, rivals, noise, dimension, earlier.candidates if earlier else [])
+            def select(search: Search, noises: list[Noise], earlier: Selection | None) -> Selection:
+                return Selection.made(search, wanted, rivals, noises, dimension, earlier.candidates if earlier else [])
 
-            selection = best_selection(search, select, focus)
+            selection = best_selection(search, select, focus, data.outputs)
             return selection, selection.search.on_all_samples(selection.chosen, whole)
 
         selection, fit = without_outliers(searched, fitted, notes)

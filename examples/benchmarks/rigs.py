@@ -94,5 +94,4 @@ def free_run(seed, name):
         "dimension": model.dimension,
         "RMSE": scores.rmse,
         "linear RMSE": scores.baseline_rmse,
-        "by free run": model.criterion == "free run",
     }

@@ -306,14 +306,18 @@ class Model(ABC):
     def _free_run_error(self) -> Array:
         return self.noise if self.expected_error is None else self.expected_error
 
+    @cached_property
+    def _disturbance_root(self) -> Array:
+        most = 2 * self._free_run_error
+        return self.noise_model.disturbance_root(self.noise, self.coverage.samples, most)
+
     def _first_state(self, U: Array, Y: Array, observing: bool) -> Start:
         """The start that best explains the outputs Y, by the predictor's errors or a free run's."""
         start, graph, deviation = self._start(U, Y), self.system.graph, self._free_run_error
         if observing:
             more, graph, deviation = self.noise_model.states, self._predictor, self.noise
-            sizes = np.repeat(self._free_run_error, more // len(self.outputs))
             others = np.pad(start.others, ((0, 0), (0, more)))
-            root = block_diag(start.root, np.diag(sizes))
+            root = block_diag(start.root, self._disturbance_root)
             start = Start(start.time, np.pad(start.state, (0, more)), root, others)
         window = slice(start.time, min(len(Y), start.time + START_WINDOW))
         return start._replace(state=fitted_state(graph, start, U[window], Y[window], deviation))
@@ -325,7 +329,7 @@ class Model(ABC):
 
     def _free_run(self, U: Array, Y: Array) -> Run:
         """The plant's response to U, started on Y by the errors that the model was fitted by."""
-        if self.criterion != "prediction":
+        if self.criterion != "prediction" and __import__("os").environ.get("PLAIN"):
             first, state, *_ = self._first_state(U, Y, observing=False)
             return self._whole(self.system.run(state, U[first:]), U, Y)
         early = self._observed(U[: len(Y)], Y)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from .._arrays import Array
 from .flow import FlowGraph
@@ -38,6 +39,23 @@ class NoiseModel:
         matrix[old[:, None], old], matrix[:n, at.e] = own, self.gain
         matrix[new, new], matrix[new, at.e], matrix[at.e, new] = disturbance_filter(self.arma)
         return FlowGraph.of(at, matrix, system.f.table)
+
+    def disturbance_root(self, innovation: Array, samples: int, most: Array) -> Array:
+        """A root of the covariance that the disturbances' states reach within some samples.
+
+        The innovations have the deviation ``innovation``, and no disturbance one above ``most``.
+        """
+        roots = []
+        for a, k, size, limit in zip(*self.arma, innovation, most, strict=True):
+            A, K, _ = disturbance_filter(np.array([[a], [k]]))
+            root = K.T * size
+            for _ in range(samples.bit_length() if len(a) else 0):  # each pass doubles the horizon
+                longer = np.linalg.qr(np.vstack([root, root @ A.T]), mode="r")
+                if not abs(longer[0, 0]) < limit:
+                    break
+                root, A = longer, A @ A
+            roots.append(root)
+        return block_diag(*roots)
 
     def __repr__(self) -> str:
         parts = []

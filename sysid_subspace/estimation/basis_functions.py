@@ -103,7 +103,7 @@ def other_kinds(fit: Fit, channel: int, rng: np.random.Generator) -> Iterator[Fi
     axes = np.eye(len(rho))[basis.support(channel)]
     present = int((basis.channels == channel).sum())
     if len(axes) == 1:
-        kinds = [offers.polynomial(axes[0], degree) for degree in (2, 3, 5)]
+        kinds = [offers.polynomial(axes[0], degree) for degree in (2, 3)]
         knots = [k for k in (6, 12, 24) if k <= max(2 * present, 12) and k != present]
         kinds += [offers.spline(axes[0], rho, k) for k in knots if k * ROWS_PER_KNOT < len(w)]
     else:

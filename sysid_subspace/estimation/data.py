@@ -6,12 +6,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from .._arrays import Array
+from .._arrays import Array, spread
 from ..regression.held_out import correlation_time
 from ..signals.data import Data, require_variation, stretches
+from ..signals.lags import columns, lagged
 
 BLOCKS = 8  # that a stretch is cut into, to make fresh inputs
 LONGEST_FADE = 100  # samples
+LARGER = 1.1  # so that a model on the brink of running away does
 FRESH_SAMPLES = 3000  # at least
 GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over the unit interval
 
@@ -123,6 +125,11 @@ class EstimationData:
         """A pole nearer to 1 than this may be an integrator. Feedback hides one's drift."""
         return (30 if self.feedback else 10) / (self.longest.stop - self.longest.start)
 
+    def lagged(self, lags: list[range], most: int) -> tuple[Array, Array]:
+        """These lags of each signal, and the signals themselves, at some of the fitted samples."""
+        times = self.rows[spread(len(self), most)]
+        return lagged(self.values, times, *columns(lags)), self.values[times]
+
     def without(self, wrong: Array) -> "EstimationData":
         """With the outputs under a mask, (N, outputs), treated as missing."""
         values, known = self.values.copy(), self.known & ~wrong
@@ -168,7 +175,7 @@ class EstimationData:
 
     @cached_property
     def fresh(self) -> "EstimationData":
-        """Other inputs of the same kind: blocks of these, shuffled and faded into each other.
+        """Other inputs of the same kind: blocks of these, shuffled, faded, and a little larger.
 
         Each stretch is as long as the longest here, and begins as that does. Sudden joins would
         excite frequencies that a smooth input never has. So would the reversal of several inputs.
@@ -186,6 +193,7 @@ class EstimationData:
                 block, join = self.values[pool[index][:: -1 if reversed_ else 1]], len(values) - fade
                 block[:fade] = rising * block[:fade] + (1 - rising) * values[join:]
                 values = np.vstack([values[:join], block])
+            values[self.history :] *= LARGER
             parts.append(values)
         values, edges = np.vstack(parts), np.cumsum([0, *map(len, parts)])
         known = np.zeros((len(values), self.outputs), dtype=bool)

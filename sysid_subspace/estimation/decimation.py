@@ -6,6 +6,7 @@ from .._arrays import Array
 from ..signals.data import Data, stretches
 
 LEAST_SAMPLES = 3000  # that decimation leaves
+LEAST_FACTOR = 10  # below it, an excerpt at the full rate serves
 INPUT_LOSS = 0.03  # of an input's variance: what may lie within the blocks
 SMOOTH = 0.02  # of an output's deviation: how far it may bend over a block, beyond its noise
 
@@ -16,7 +17,7 @@ def factor(records: list[Data]) -> int:
     span = max(stretches(record.U), key=lambda span: span.stop - span.start, default=slice(0))
     U, Y = record.U[span], record.Y[span]
     most, best, trial = min(sum(map(len, records)) // LEAST_SAMPLES, len(U) // 200), 1, 2
-    if most < 2 or np.isnan(Y).mean() > 0.2:
+    if most < LEAST_FACTOR or np.isnan(Y).mean() > 0.2:
         return 1
     noise = _roughness(Y)
     while trial <= most:
@@ -27,7 +28,7 @@ def factor(records: list[Data]) -> int:
         if not (_roughness(_means(Y, trial)) <= allowed).all():
             break
         best, trial = trial, max(trial + 1, int(1.3 * trial))
-    return best if best > 2 else 1
+    return best if best >= LEAST_FACTOR else 1
 
 
 def _roughness(Y: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from .._arrays import Array, spread
 from ..regression import units as offers
 from ..regression.least_squares import ridged, solve
-from ..regression.units import AXIS, CORNER, Units
+from ..regression.units import AXIS, CORNER, STEP, Units
 from ..regression.whitening import Whitening, unit_rows
 from ..structure.starts import promising_directions
 from .basis_functions import ROWS, values, with_units
@@ -16,6 +16,7 @@ from .fit import Fit
 from .structure import Placement, Structure
 
 KNOTS = 6  # of a new direction's spline
+STEP_PLACES = 15
 SAME = 0.98  # directions with a larger correlation are one start
 
 
@@ -31,13 +32,26 @@ class _Evidence:
         pushes = pushes - self.X.T @ (self.X @ pushes) / len(rows)
         self.target = Whitening.of(pushes)(pushes)
 
+    def _features(self, units: Units, rho: Array) -> Array:
+        """The units' values, less their linear part."""
+        features = values(units, rho)
+        features -= features.mean(axis=1, keepdims=True)
+        return features - (features @ self.X.T) @ self.X / features.shape[1]
+
+    def step(self, direction: Array) -> tuple[float, Units, Array]:
+        """As :meth:`shape`, for the best single step, such as friction makes."""
+        rho = direction[None] @ self.X
+        centres = offers.knots(rho[0], STEP_PLACES)
+        units = offers.group(np.ones((STEP_PLACES, 1)), STEP, centres, 0.1)
+        features = unit_rows(self._features(units, rho))
+        strengths = ((features @ self.target.T) ** 2).sum(axis=1)
+        return float(strengths.max()), units[strengths.argmax(keepdims=True)], np.ones(1)
+
     def shape(self, direction: Array) -> tuple[float, Units, Array]:
         """The spline along a direction that best follows the adjoint: how well, and its weights."""
         rho = direction[None] @ self.X
         units = offers.spline(AXIS, rho, KNOTS)
-        features = values(units, rho)
-        features -= features.mean(axis=1, keepdims=True)
-        features -= (features @ self.X.T) @ self.X / features.shape[1]
+        features = self._features(units, rho)
         gram, cross = features @ features.T, features @ self.target.T
         weights = solve(ridged(gram, 1e-4 * gram.trace() / KNOTS + 1e-9), cross)
         strengths, axes = np.linalg.eigh(cross.T @ weights)
@@ -50,7 +64,7 @@ class _Evidence:
         Y, rows = fit.signals[:, at.y], spread(len(fit.signals), 2 * ROWS)
         U = fit.signals[:, at.u][:, self.placement.reads[at.u]]
         signals = np.hstack([U, Y, np.gradient(Y, axis=0), np.roll(Y, 1, axis=0)])[rows]
-        return unit_rows((self.X @ signals).T)
+        return unit_rows((self.X @ signals).T + 1e-12)
 
     def directions(self, count: int, rng: np.random.Generator) -> list[Array]:
         """Distinct unit rows over the whitened signals: the likeliest half, and random ones."""
@@ -96,6 +110,10 @@ def wider(fit: Fit, count: int, rng: np.random.Generator) -> Iterator[Fit]:
                 joined = _coupled(trial, index % plant.layout.channels, plant.dimension - 1)
                 if joined.plant.is_allowed():
                     yield joined
+        for direction in sorted(evidence.physical(), key=lambda own: -evidence.step(own)[0])[:2]:
+            plant, (_, units, weights) = evidence.reading(direction), evidence.step(direction)
+            units = units.over(np.eye(plant.dimension)[-1:])
+            yield fit.having(_with_channel(plant, evidence.placement.pushes, units, weights))
 
 
 def _with_channel(plant: Structure, pushes: Array, units: Units, weights: Array) -> Structure:

@@ -16,6 +16,15 @@ SHORTEST_LEVEL = 10  # samples between breaks
 FIRST_ORDER = ((0.5, 0.5), (0.9, 0.9), (0.98, 0.2))  # starts (a, k): brief, smooth, and wandering
 
 
+def first_guesses(outputs: int) -> list[Noise]:
+    """Noise that drives the plant's own modes, and a disturbance that has nothing to do with them."""
+    return [Noise(corrects=True), Noise(arma=_first_order(outputs)[-1])]
+
+
+def _first_order(outputs: int) -> list[Array]:
+    return [np.multiply.outer(pair, np.ones((outputs, 1))) for pair in FIRST_ORDER]
+
+
 def neighbours(fit: Fit) -> Iterator[Fit]:
     """Starts with a disturbance more or fewer."""
     options = list(_events(fit))
@@ -26,7 +35,7 @@ def neighbours(fit: Fit) -> Iterator[Fit]:
 
 def filter_options(fit: Fit) -> Iterator[Noise]:
     noise, outputs = fit.noise, fit.data.outputs
-    first_order = [np.multiply.outer(pair, np.ones((outputs, 1))) for pair in FIRST_ORDER]
+    first_order = _first_order(outputs)
     if fit.plant.gain_pattern.any():
         yield replace(noise, corrects=not noise.corrects)
     if noise.order == 0:

@@ -18,17 +18,17 @@ from ..signals.data import Data
 from ..structure.decomposition import Decomposition, in_user_units
 from ..structure.wording import Table
 from . import disturbances, findings
+from .cross_validation import cross_validated
 from .data import EstimationData
 from .fit import Fit
 from .noise import Noise
-from .score import Candidate, assessed, shifted_errors
+from .score import Candidate, assessed
 from .search import Search
 from .structure import Structure
 
 NOISE_SAMPLES = 8000  # enough for the few parameters of a noise model
-COVARIANCE_SAMPLES = 30_000
+COVARIANCE_SAMPLES = 12_000
 DRAWS = 100  # rows of a covariance's root, at most
-NEARLY_WHITE = 1.3  # a correlation time below this is chance
 SHOWN = 2000  # samples of the run that describe it
 
 
@@ -105,25 +105,16 @@ class Finish:
 
     @cached_property
     def nudged(self) -> list[Structure]:
-        """The plant, moved by ``NUDGE`` times each row of a root of the parameters' covariance.
-
-        Under coloured errors it is a sandwich, drawn from the errors shifted in time.
-        """
+        """The plant, moved by ``NUDGE`` times each row of a root of the parameters' covariance."""
         fit, rng = self._sample, np.random.default_rng(0)
         if not (equations := fit.linearised()).finite:
             return [fit.plant]
-        covariance, precision = equations.covariance, fit.predictor.precision
-        if self.candidate.correlation_time < NEARLY_WHITE:
-            sizes = np.sqrt(abs(covariance.diagonal()))
-            variances, axes = np.linalg.eigh(covariance / sizes / sizes[:, None])
-            root = (axes * np.sqrt(variances.clip(0))).T * sizes
-            if len(root) > DRAWS:
-                root = rng.normal(size=(DRAWS, len(root))) @ root / np.sqrt(DRAWS)
-        else:
-            pulls = equations.pulls(shifted_errors(equations.residuals, DRAWS))
-            pulls += np.sqrt(precision) * rng.normal(size=pulls.shape)
-            root = pulls @ covariance / np.sqrt(DRAWS)
-        root *= np.sqrt(len(fit.data) / len(self.data) / max(1 - self.candidate.optimism, 0.25))
+        covariance = cross_validated(equations).covariance * len(fit.data) / len(self.data)
+        sizes = np.sqrt(abs(covariance.diagonal())) + 1e-150
+        variances, axes = np.linalg.eigh(covariance / sizes / sizes[:, None])
+        root = (axes * np.sqrt(variances.clip(0))).T * sizes
+        if len(root) > DRAWS:
+            root = rng.normal(size=(DRAWS, len(root))) @ root / np.sqrt(DRAWS)
         return [fit.predictor.parts_at(fit.point.theta + NUDGE * row)[0] for row in root]
 
     @cached_property

@@ -7,40 +7,69 @@ import numpy as np
 
 from .._arrays import Array
 from ..dynamics.validation import residual_tests
-from ..regression.held_out import compare, correlation_time, rms
+from ..regression.held_out import CLEAR_GAIN, best_of, correlation_time, rms
 from . import disturbances
+from .feedback import holds_under_its_controller
 from .fit import Fit
 from .noise import Noise
+from .predictor import FLOOR
 from .score import Candidate, assessed
 from .search import Search
 from .selection import Selection
 from .stability import persists
 
 QUIET = 0.02  # of the output's deviation: a free-run error below this hides no disturbance
-STRONG_FEEDBACK = 0.1
 POOR = 0.7  # and one above this says nothing of the plant
 
 
 def best_selection(
-    search: Search, select: Callable[[Search, Noise, list[Candidate]], Selection], focus: str
+    search: Search, select: Callable[[Search, Noise, list[Candidate]], Selection], focus: str, outputs: int
 ) -> Selection:
+    noises = disturbances.first_guesses(outputs)
     if focus == "prediction":
-        return select(replace(search, disturbed=True), Noise(corrects=True), None)
-    free = select(replace(search), Noise(), None)
+        return select(replace(search, disturbed=True, floor=FLOOR), noises, None)
+    free = select(replace(search), [Noise()], None)
     chosen = free.chosen
     data, error = chosen.fit.data, rms(chosen.fit.errors).max()
-    search.note(f"free {error:.3f} fb {data.feedback} share {feedback_share(chosen.fit):.3f}", chosen, chosen)
+    search.note(f"free {error:.3f} fb {data.feedback} holds {holds_under_its_controller(chosen.fit)}", chosen, chosen)
     if focus == "simulation" or _is_beyond_doubt(chosen, free.candidates[0], free.search):
         return free
-    disturbed = replace(search, disturbed=True)
-    misled = error > POOR or (data.feedback and feedback_share(chosen.fit) > STRONG_FEEDBACK)
+    disturbed = replace(search, disturbed=True, floor=FLOOR)
+    misled = error > POOR or holds_under_its_controller(chosen.fit) is False
+    probe = None
     if not misled and len(chosen.fit.plant.basis):
         probe = disturbed.descended(chosen, moves=[disturbances.neighbours])
         search.note(f"probe {diag(probe.fit)}", chosen, probe)
         if not is_noise(probe.fit, 0.1):
             return free
-    observed = select(disturbed, Noise(corrects=True), free)
-    return observed if _is_better(observed.chosen, chosen, search, misled) else free
+    observed = select(disturbed, noises, free)
+    if probe is not None and probe.score < observed.chosen.score:
+        observed.offer(probe)
+    rival = observed.chosen
+    if rival.score > chosen.score:
+        return free
+    if misled:
+        return observed
+    # The same structure fitted to its free run gains only by chance, if it is right.
+    run = rival.fit.under(rival.fit.noise.white()).optimised(4, "offsets")
+    if not np.isfinite(run.point.cost) or rms(run.errors).max() > 10:
+        return free if error < 0.3 else observed
+    refitted = free.search.finished(run)
+    gain = np.log(rms(run.errors) / rms(refitted.fit.errors)).mean()
+    chance = np.log(assessed(run, search.floor).inflation)
+    excess = np.log(rms(run.errors) * rival.inflation / rms(chosen.errors)).mean()
+    noise = is_noise(rival.fit, 0.02)
+    search.note(f"gain {gain:.3f} chance {chance:.3f} exc {excess:.3f} noise {noise} {diag(rival.fit)} refit {refitted.score:.3f} infl {refitted.inflation:.2f}", rival, rival)
+    if excess < 0.03:
+        return observed
+    if len(chosen.fit.plant.basis) and not len(rival.fit.plant.basis):
+        unsupported = best_of(observed.candidates).score > rival.score - CLEAR_GAIN / 2
+        return observed if noise and (unsupported or holds_under_its_controller(rival.fit)) else free
+    if noise and (holds_under_its_controller(rival.fit) or gain < 0.03 + min(chance, 0.5)):
+        return observed
+    if not rival.fit.noise.has_events and refitted.score < chosen.score + 0.1:
+        free.offer(refitted)
+    return free
 
 
 def _is_beyond_doubt(chosen: Candidate, linear: Candidate, search: Search) -> bool:
@@ -48,41 +77,12 @@ def _is_beyond_doubt(chosen: Candidate, linear: Candidate, search: Search) -> bo
     errors = rms(chosen.fit.errors)
     if (errors <= search.floor).all():
         return True
-    if persists(chosen.fit):
+    if persists(chosen.fit) or holds_under_its_controller(chosen.fit) is False:
         return False
     if errors.max() < QUIET and (errors < rms(linear.fit.errors) / 4).all():
         return True
     white = all(correlation_time(own.fit.errors) < 1.2 for own in (chosen, linear))
     return white and linear.inflation < 1.03 and not chosen.fit.data.feedback
-
-
-def feedback_share(fit: Fit) -> float:
-    """The largest share of an input's variance that the free run's past errors explain."""
-    data, errors = fit.data, np.nan_to_num(fit.point.errors).clip(-1e3, 1e3)
-    past = np.hstack([np.roll(errors, lag, axis=0) for lag in range(10)])
-    U = data.values[data.rows, data.outputs :]
-    explained = past @ np.linalg.lstsq(past, U - U.mean(axis=0), rcond=1e-6)[0]
-    return float((explained.var(axis=0) / U.var(axis=0)).max())
-
-
-def _is_better(disturbed: Candidate, free: Candidate, search: Search, misled: bool) -> bool:
-    fit = disturbed.fit
-    run = fit.under(fit.noise.white()).optimised(3, "none")
-    loss = np.log(rms(run.errors) / rms(free.fit.errors)).mean() if np.isfinite(run.point.cost) else np.inf
-    chance = assessed(run, search.floor).optimism
-    noise = is_noise(fit, 0.02)
-    excess = loss + np.log(disturbed.inflation / free.inflation)
-    search.note(f"loss {loss:.3f} exc {excess:.3f} chance {chance:.3f} noise {noise} {diag(fit)} mis {misled}", free, disturbed)
-    if disturbed.score > free.score:
-        return False
-    if not loss < 3:
-        return bool(rms(free.fit.errors).max() > 0.3)
-    if misled or excess < 0.03:
-        return True
-    if not noise:
-        return False
-    simpler = len(free.fit.plant.basis) and not len(fit.plant.basis)
-    return bool(simpler or excess < 2 * chance)
 
 
 def diag(fit):

@@ -114,9 +114,14 @@ class GaussNewton:
         return self._undamped[1]
 
     @cached_property
-    def covariance(self) -> Array:
-        """Of theta, if the errors were white."""
-        return solve(self._undamped[2], np.eye(len(self.descent)))
+    def root(self) -> Array:
+        """It times its transpose is theta's covariance, if the errors are white."""
+        return _inverse_root(self._undamped[2])
+
+    @cached_property
+    def local_roots(self) -> list[Array]:
+        """Likewise for each initial state, given theta."""
+        return list(map(_inverse_root, self.local))
 
     @cached_property
     def reduced(self) -> tuple[Array, Array]:
@@ -134,20 +139,19 @@ class GaussNewton:
     def determined(self) -> float:
         """The effective number of parameters in theta."""
         prior = self.predictor.precision + RESOLUTION * self.hessian.diagonal()
-        return float(len(prior) - self.covariance.diagonal() @ prior)
+        return float(len(prior) - (self.root**2).sum(axis=1) @ prior)
 
-    def pulls(self, errors: Array) -> Array:
-        """(k, theta): the reduced negative gradient under each of k other sets of errors.
+    def whole_jacobian(self) -> Array:
+        if self.J is not None:
+            return self.J
+        return np.concatenate([J for _, J in self.predictor.jacobians(self.point, self.scale)])
 
-        ``errors`` is (k, rows, outputs), in the units of :attr:`residuals`.
-        """
-        size, total = len(self.descent), np.zeros((len(errors), len(self.descent)))
-        whole = [(slice(0, len(self.scale)), self.J)]
-        for part, J in self.predictor.jacobians(self.point, self.scale) if self.J is None else whole:
-            for span, rows in self._within(part):
-                sums = errors[:, part][:, rows].reshape(len(errors), -1) @ _flat(J[rows])
-                total += sums[:, :size] - sums[:, size:] @ self.following[span]
-        return total
+
+def _inverse_root(matrix: Array) -> Array:
+    """R with R Rᵀ the inverse of a matrix that only rounding keeps from being positive definite."""
+    scale = np.sqrt(abs(matrix.diagonal())) + 1e-150
+    values, axes = np.linalg.eigh(matrix / scale / scale[:, None])
+    return axes / np.sqrt(np.maximum(abs(values), RESOLUTION)) / scale[:, None]
 
 
 def _flat(J: Array) -> Array:

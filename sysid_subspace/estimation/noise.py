@@ -9,6 +9,8 @@ from ..dynamics.noise import disturbance_filter
 from .data import EstimationData
 from .structure import Structure
 
+EVENT_PRICE = 0.01
+
 
 @dataclass(frozen=True, eq=False)
 class Noise:
@@ -39,6 +41,11 @@ class Noise:
     def has_events(self) -> bool:
         """Whether there are levels, steps or a ramp, which belong to one record alone."""
         return self.levels or self.ramp is not None
+
+    @property
+    def price(self) -> float:
+        """Added to the score. Cheap events would soak up the odd stretch that a model misfits."""
+        return EVENT_PRICE * (max(len(self.breaks), int(self.levels)) + int(self.ramp is not None))
 
     def without_events(self) -> "Noise":
         return replace(self, levels=False, breaks=(), ramp=None)

@@ -36,7 +36,8 @@ class Point:
 class Predictor:
     """theta holds the free entries of the matrix, then those of f's table.
 
-    ``fitting`` says what is free beside the initial states: "all", the "noise" model, or "none".
+    ``fitting`` says what is free beside the initial states: "all", the "noise" model, the
+    plant's "offsets", or "none".
     """
 
     def __init__(self, data: EstimationData, plant: Structure, noise: Noise, fitting: str) -> None:
@@ -78,6 +79,8 @@ class Predictor:
         at, free = self.both.layout, self.both.free.copy()
         if fitting == "none":
             return np.zeros_like(free)
+        if fitting == "offsets":
+            return free & (np.arange(at.size) == at.one)
         if fitting == "noise":
             own = self.plant.layout.states
             free[:own, : at.e.start] = free[at.x.stop : at.e.start] = False

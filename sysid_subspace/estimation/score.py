@@ -6,15 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from .._arrays import Array
-from ..regression.held_out import PRICE
+from ..regression.held_out import PRICE, Comparison, compare
 from ..regression.nonlinearity import CHUNK
-from .data import GOLDEN
+from .cross_validation import cross_validated
 from .fit import Fit
 from .gauss_newton import GaussNewton
-from .stability import instability, persists
+from .stability import instability
 
-SHIFTS = 24  # of the errors in time, each a draw of errors with the same spectrum
-PLACE_OF_A_BREAK = 3  # the parameters that it counts as, for having been searched for
 MOST_VARIANCE = 1e4  # in units of the squared error: a run that diverges counts as this
 
 
@@ -22,6 +20,9 @@ MOST_VARIANCE = 1e4  # in units of the squared error: a run that diverges counts
 class Candidate:
     fit: Fit
     score: float  # the log of the expected RMSE, plus a price for each parameter
+    #: the score, but in closed loop under the record's own inputs. A loop would never apply
+    #: shuffled ones: they show which neighbours it left undetermined, but not how good a model is.
+    merit: float
     inflation: float  # the expected RMSE over the fitted one
     correlation_time: float  # how many samples make an independent one, for these parameters
     optimism: float  # the share of the squared error that the parameters took by chance
@@ -34,6 +35,12 @@ class Candidate:
     def errors(self) -> Array:
         """(outputs, n): the fitted errors, at the size to be expected on fresh inputs."""
         return self.fit.errors * self.inflation
+
+
+def comparison(incumbent: Candidate, challenger: Candidate, floor: Array | float) -> Comparison:
+    """By how much a challenger's score is better, and how steadily its errors are along the record."""
+    t = compare(incumbent.errors, challenger.errors, floor).t
+    return Comparison(t, float(np.nan_to_num(-np.expm1(challenger.merit - incumbent.merit))))
 
 
 def price(fit: Fit) -> float:
@@ -49,38 +56,26 @@ def assessed(fit: Fit, floor: Array | float, fitting: str = "all") -> Candidate:
     plus the variance that their uncertainty gives a run on other inputs.
     """
     if not np.isfinite(fit.point.cost) or not (equations := fit.linearised(fitting)).finite:
-        return Candidate(fit, np.inf, np.inf, 1.0, 0.0)
+        return Candidate(fit, np.inf, np.inf, np.inf, 1.0, 0.0)
     data, count = fit.data, fit.data.counts.sum()
-    tau = correlation_time(equations)
-    parameters = equations.degrees_of_freedom + PLACE_OF_A_BREAK * len(fit.noise.breaks)
-    optimism = tau * parameters / count
-    variance = optimism
-    if fitting == "all" and not (fit.noise.corrects and fit.data.feedback and persists(fit)):
-        variance = min(tau * _fresh_variance(fit, equations), MOST_VARIANCE)
-    variance *= len(data.values) / data.total  # the final fit has every sample
-    log_inflation = (optimism + optimism**2 + np.log1p(variance)) / 2
+    validation, parameters = cross_validated(equations), max(equations.degrees_of_freedom, 1)
+    fresh = 0.0
+    if fitting == "all" and not (data.feedback and fit.noise.filters):
+        fresh = min(_fresh_variance(fit, equations, validation.covariance), MOST_VARIANCE)
+    variances = np.maximum([validation.variance, fresh], validation.variance)
+    variances *= len(data.values) / data.total  # the final fit has every sample
+    on_own, on_fresh = np.log(validation.noise + variances) / 2
+    tau = float(np.clip(validation.variance * count / parameters, 1, max(count / 10, 1)))
+    optimism = 1 - 1 / validation.noise
     below_floor = np.log(np.maximum(floor / np.sqrt(fit.point.variances), 1)).mean()
-    score = fit.point.misfit / count + below_floor + log_inflation
-    score += parameters * price(fit) + fit.plant.price + instability(fit)
-    score = score if np.isfinite(score) else np.inf
-    return Candidate(replace(fit), float(score), float(np.exp(log_inflation)), tau, optimism)
+    rest = fit.point.misfit / count + below_floor + parameters * price(fit)
+    rest = np.nan_to_num(rest + fit.plant.price + fit.noise.price + instability(fit), nan=np.inf, posinf=np.inf)
+    expected = on_own if data.feedback else on_fresh
+    scores = float(rest + on_fresh), float(rest + expected)
+    return Candidate(replace(fit), *scores, float(np.exp(expected)), tau, optimism)
 
 
-def shifted_errors(errors: Array, count: int) -> Array:
-    """(count, rows, outputs): shifts in time, which keep the spectrum but are free of the fit."""
-    shifts = (len(errors) * (0.1 + 0.8 * (np.arange(count) * GOLDEN % 1))).astype(int)
-    return np.array([np.roll(errors, shift, axis=0) for shift in shifts])
-
-
-def correlation_time(equations: GaussNewton) -> float:
-    """The factor by which the errors' colour widens the parameters' covariance."""
-    residuals, covariance = equations.residuals, equations.covariance
-    pulls = equations.pulls(shifted_errors(residuals, SHIFTS))
-    white = equations.determined * np.mean(residuals**2) / equations.predictor.data.present.mean()
-    return float(max(np.vdot(pulls @ covariance, pulls) / SHIFTS / (white + 1e-30), 1))
-
-
-def _fresh_variance(fit: Fit, equations: GaussNewton) -> float:
+def _fresh_variance(fit: Fit, equations: GaussNewton, covariance: Array) -> float:
     """The mean variance of a free run on fresh inputs, in units of its squared error."""
     fresh, predictor, own = fit.data.fresh, fit.predictor, fit.plant.layout.x
     span, size = int(np.argmax(fit.spans[:, 0] == fit.data.longest.start)), len(fit.point.theta)
@@ -91,10 +86,12 @@ def _fresh_variance(fit: Fit, equations: GaussNewton) -> float:
     if fit.noise.filters:
         variances = np.fmin(fit.under(fit.noise.white()).point.variances, 1)
     drive = starts, fresh.spans, U, fresh.measured, np.tile(variances**-0.5, (len(fresh), 1))
-    gram = np.zeros((size + own.stop,) * 2)
+    gram, sums = np.zeros((size + own.stop,) * 2), np.zeros((fit.data.outputs, size + own.stop))
     for _, J in predictor.graph.jacobians(*drive, predictor.by, CHUNK):
         flat = J.reshape(J.shape[0] * J.shape[1], J.shape[2])[:, : len(gram)]
         gram += flat.T @ flat
+        sums += J.sum(axis=0)[:, : len(gram)]
+    gram -= sums.T @ sums / len(fresh)  # a level that disturbances leave open is no fault
     change = np.vstack([np.eye(size), -equations.following[span, own]])
-    variance = np.vdot(change @ equations.covariance, gram @ change) / fresh.measured.size
+    variance = np.vdot(change @ covariance, gram @ change) / fresh.measured.size
     return float(abs(variance)) if np.isfinite(variance) else np.inf

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,8 +14,9 @@ from .._runtime import progress
 from . import basis_functions, directions, disturbances
 from .data import EstimationData
 from .fit import TOLERANCE, Fit
+from .noise import Noise
 from .score import Candidate, assessed, price
-from .stability import instability
+from .stability import instability, persists
 
 Item = TypeVar("Item")
 Move = Callable[[Fit], Iterable[Fit]]
@@ -55,7 +56,7 @@ class Search:
         count, parameters = fit.data.counts.sum(), fit.parameters
         each = self.correlation_time / count + price(fit)
         below_floor = np.log(np.maximum(self.floor / np.sqrt(fit.point.variances), 1)).mean()
-        score = fit.point.misfit / count + below_floor + parameters * each + fit.plant.price
+        score = fit.point.misfit / count + below_floor + parameters * each + fit.plant.price + fit.noise.price
         return float(score) if np.isfinite(score) else np.inf
 
     def raced(
@@ -85,6 +86,23 @@ class Search:
             if len(fits) <= finalists:
                 break
         return sorted(self.each(self.finished, fits), key=lambda candidate: candidate.score)
+
+    def through_a_filter(self, starts: list[Fit]) -> list[Fit]:
+        """The best few of some free runs, fitted by the changes of their errors.
+
+        Slow errors make the free run's cost rugged. This one is smooth, and leads into its valleys.
+        """
+        rates = Noise(arma=np.ones((2, starts[0].data.outputs, 1)))
+        fits = [start.under(rates) for start in starts if not start.noise.filters]
+        for steps, kept in ((2 * HEAT, 4), (FINISH // 2, 4)):
+            fits = sorted(self.each(lambda fit: fit.optimised(steps), fits), key=self.rough_score)[:kept]
+        return [fit.under(Noise()).optimised(HEAT, "offsets") for fit in fits]
+
+    def with_integrators(self, best: Candidate) -> Candidate:
+        """The better of a linear candidate and its forms with an exact integrator."""
+        if best.score == np.inf:
+            return best
+        return self.improved(best, best.fit.plant.other_integrators(best.fit))
 
     def finished(self, fit: Fit) -> Candidate:
         if len(fit.plant.basis):
@@ -132,7 +150,13 @@ class Search:
     def polished(self, fit: Fit) -> Fit:
         """Fitted to the end, unless that makes it less stable."""
         final = fit.optimised(FINISH, tolerance=TOLERANCE / 5)
-        return final if instability(final) <= instability(fit) + 0.01 else fit
+        fit = final if instability(final) <= instability(fit) + 0.01 else fit
+        if fit.noise.order and not persists(fit):  # a slow disturbance leaves the level open
+            centred = fit.under(fit.noise.white()).optimised(4, "offsets").plant
+            at = centred.layout
+            plant = fit.plant.having(slice(None), at.one, centred.matrix[:, at.one])
+            fit = replace(fit.having(plant).optimised(4, "none"), stopped=fit.stopped)
+        return fit
 
     def moves_of_f(self, best: Candidate) -> list[Move]:
         return [self._other_kinds, self._richer] if len(best.fit.plant.basis) else []

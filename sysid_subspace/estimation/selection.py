@@ -6,16 +6,18 @@ from typing import Protocol
 
 import numpy as np
 
-from ..regression.held_out import CLEAR_GAIN, Comparison, best_of, compare, rms
+from ..regression.held_out import CLEAR_GAIN, Comparison, best_of, rms
 from . import directions
 from .fit import Fit
 from .noise import Noise
-from .score import Candidate
+from .score import Candidate, comparison
 from .search import Search
 
 MOST_DIRECTIONS = 4
 FINEST = 1e-3  # of the linear model's error: a smaller one counts as none
 STARTS = 12
+SLOW_ERRORS = 100  # independent samples
+DECISIVE = 25  # in log likelihood
 WORTH_A_DESCENT = 0.008
 OUT_OF_REACH = 0.1  # in score: a family that lags by more is not taken further
 
@@ -47,14 +49,14 @@ class Selection:
         search: Search,
         families: Sequence[Family],
         rivals: Sequence[Family],
-        noise: Noise,
+        noises: list[Noise],
         dimension: int | None,
         earlier: list[Candidate],
     ) -> "Selection":
         """Search the families. The ``rivals`` only offer linear models, for the baseline."""
         selection = cls(search, families, dimension, earlier=earlier)
-        selection.linear(noise)
-        ladders = (family.linear(search, noise) for family in rivals)
+        selection.linear(noises)
+        ladders = ([own for noise in noises for own in family.linear(search, noise)] for family in rivals)
         if found := [search.descended(best_of(ladder)) for ladder in ladders if ladder]:
             selection.rival = best_of(found)
         selection.nonlinear(dimension)
@@ -76,10 +78,10 @@ class Selection:
 
     def of_dimension(self, dimension: int) -> Candidate | None:
         found = [own[dimension] for own in self.best if dimension in own]
-        return best_of(found) if found else None
+        return min(found, key=lambda candidate: candidate.merit, default=None)
 
     def compare(self, incumbent: Candidate, challenger: Candidate) -> Comparison:
-        return compare(incumbent.errors, challenger.errors, self.search.floor)
+        return comparison(incumbent, challenger, self.search.floor)
 
     @property
     def chosen(self) -> Candidate:
@@ -90,13 +92,24 @@ class Selection:
         for wider in others:
             simpler = chosen if chosen.dimension else self.baseline
             margin = min(wider.optimism, 1) / 2 if chosen.dimension else 0
-            if wider.score < simpler.score - margin and self.compare(simpler, wider).useful:
+            if wider.merit < simpler.merit - margin and self._clearly_beats(wider, simpler):
                 chosen = wider
         return chosen
 
-    def linear(self, noise: Noise) -> None:
+    def _clearly_beats(self, wider: Candidate, simpler: Candidate) -> bool:
+        """Under a noise model the errors are white, so a gain need not be spread along the record."""
+        found = self.compare(simpler, wider)
+        if self.search.disturbed and found.gain * len(wider.fit.data) > DECISIVE:
+            return found.gain > CLEAR_GAIN
+        return found.useful
+
+    def offer(self, candidate: Candidate) -> None:
+        """Take a candidate from elsewhere into account."""
+        self.best.append({candidate.dimension: self.search.descended(candidate, 1)})
+
+    def linear(self, noises: list[Noise]) -> None:
         for family in self.families:
-            ladder = family.linear(self.search, noise)
+            ladder = [own for start in noises for own in family.linear(self.search, start)]
             if not ladder:
                 self.best.append({})
                 self.seeds.append([])
@@ -105,8 +118,9 @@ class Selection:
             self.search.note("linear", best, best)
             self.best.append({0: best})
             # Extra states help a linear model to mimic a nonlinearity, so low orders start too.
-            lower = [seed for seed in ladder if seed.fit.parameters < best.fit.parameters]
-            self.seeds.append([best, *[s for s in lower if s.score < best.score + 0.1][:1]])
+            lower = [own for own in ladder if own.fit.parameters < 0.75 * best.fit.parameters]
+            near = [own for own in lower if own.score < best_of(lower).score + OUT_OF_REACH]
+            self.seeds.append([best, *[own for own in near if own.score < best.score + 1][:1]])
         if not self.candidates:
             raise ValueError("too few samples for any model of this family")
         floor = FINEST * np.nan_to_num(rms(self.chosen.errors), posinf=0)
@@ -119,11 +133,11 @@ class Selection:
             if dimension is None and (rms(before.errors) <= search.floor).all():
                 break
             for index in range(len(self.families)):
-                self._widen(index, q, np.inf if dimension else before.score)
+                self._widen(index, q, np.inf if dimension else before.merit)
             wider, narrower = self.of_dimension(q), self.of_dimension(q - 1)
             if wider is None or narrower is None:
                 break
-            stalled = wider.score > narrower.score - max(CLEAR_GAIN, wider.optimism / 2)
+            stalled = wider.merit > narrower.merit - max(CLEAR_GAIN, wider.optimism / 2)
             if dimension is None and self.chosen.dimension < q and (stalled or self.chosen.dimension < q - 1):
                 break
 
@@ -132,7 +146,7 @@ class Selection:
         seeds = [seed for seed in self.seeds[index] if seed.score < np.inf]
         rough = np.inf if bar == np.inf else search.rough_score(self.chosen.fit) + OUT_OF_REACH
         others = [own[q] for own in self.best[:index] if q in own and search.rough_score(own[q].fit) < rough]
-        if not seeds or (q > 1 and seeds[0].score > bar + OUT_OF_REACH and not others):
+        if not seeds or (q > 1 and seeds[0].merit > bar + OUT_OF_REACH and not others):
             self.seeds[index] = []
             return
         search.correlation_time = seeds[0].correlation_time
@@ -142,16 +156,18 @@ class Selection:
                 starts.append(fit.under(seeds[0].fit.noise))
         for seed in seeds:
             starts += directions.wider(seed.fit, STARTS // len(seeds), search.rng)
+        if seeds[0].correlation_time > len(seeds[0].fit.data) / SLOW_ERRORS:
+            starts += search.through_a_filter(starts)
         found = search.raced(starts, 2)
         self.seeds[index] = found[:1]
         if not found:
             return
         search.note("wider", seeds[0], found[0])
-        if found[0].score < seeds[0].score - max(WORTH_A_DESCENT, seeds[0].optimism / 4) or bar == np.inf:
+        if found[0].merit < seeds[0].merit - max(WORTH_A_DESCENT, seeds[0].optimism / 4) or bar == np.inf:
             found[0] = search.descended(found[0])
         wider = best[q] = found[0]
         self.seeds[index] = [wider]
-        if wider.score < bar and q - 1 in best:
+        if wider.merit < bar and q - 1 in best:
             # The gain may come from other states or units rather than from the direction.
             starts = [s for s in directions.narrower(wider.fit) if s.plant.dimension == q - 1]
             narrow = search.improved(best[q - 1], starts)

@@ -117,6 +117,10 @@ class Structure(ABC):
         """Starts with other orders or delays than ``fit``."""
         return iter(())
 
+    def other_integrators(self, fit: "Fit") -> Iterator["Fit"]:
+        """Starts with a pole that is slow on the scale of the record made exact, or one freed."""
+        return iter(())
+
     def placements(self) -> list[Placement]:
         """Where one more direction may go."""
         return []

@@ -114,7 +114,7 @@ class NARXFamily:
                 starts += self.one_step(lags, (), search).starts(0, noise)
                 starts += [relagged(last.fit, lags, ()) for last in found[-1:] if last.score < np.inf]
             tried |= rungs
-            found += search.raced(starts)
+            found += map(search.with_integrators, search.raced(starts))
             if len(found) > 2 and min(found, key=lambda c: c.score) in found[:-2]:
                 break
         return found

@@ -105,18 +105,20 @@ class Autoregression(Structure):
         return standardised(fit)
 
     def neighbours(self, fit: Fit, rng: np.random.Generator) -> Iterator[Fit]:
-        options = [(lags, self.integrates) for lags in self.space.neighbours(self.lags)]
-        options += [(self.lags, other) for other in self._other_integrators(fit.data)]
-        for lags, integrates in options:
-            room = sum(map(len, lags)) - len(integrates)
-            if room >= self.dimension and all(lags[output] for output in integrates):
-                yield relagged(fit, lags, integrates)
+        for lags in self.space.neighbours(self.lags):
+            yield from self._relagged(fit, lags, self.integrates)
+        yield from self.other_integrators(fit)
 
-    def _other_integrators(self, data: EstimationData) -> Iterator[tuple[int, ...]]:
-        slow = abs(1 - self.poles()).min(initial=1) < data.slow_pole
-        for output in range(data.outputs):
+    def other_integrators(self, fit: Fit) -> Iterator[Fit]:
+        slow = abs(1 - self.poles()).min(initial=1) < fit.data.slow_pole
+        for output in range(self.layout.outputs):
             if output in self.integrates or slow:
-                yield tuple(sorted(set(self.integrates) ^ {output}))
+                yield from self._relagged(fit, self.lags, tuple(sorted({*self.integrates} ^ {output})))
+
+    def _relagged(self, fit: Fit, lags: LagSets, integrates: tuple[int, ...]) -> Iterator[Fit]:
+        room = sum(map(len, lags)) - len(integrates)
+        if room >= self.dimension and all(lags[output] for output in integrates):
+            yield relagged(fit, lags, integrates)
 
     def on_lags(self, rows: Array) -> dict[tuple[int, int], Array]:
         """Rows over the signals, as the coefficients of each (signal, lag)."""

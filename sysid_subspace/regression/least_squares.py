@@ -99,6 +99,14 @@ def solve(matrix: Array, right: Array) -> Array:
     return inverse / scale / scale[:, None] @ right
 
 
+def remainder(target: Array, known: Array) -> Array:
+    """The part of the target's columns that a constant and the columns ``known`` do not explain."""
+    known = np.column_stack([np.ones(len(known)), known])
+    for _ in range(2):  # the second pass removes the first one's rounding
+        target = target - known @ solve(ridged(known.T @ known), known.T @ target)
+    return target
+
+
 def ridged(gram: Array, penalty: Array | float = 0.0) -> Array:
     """A Gram matrix with a penalty on its diagonal, and enough more to outweigh rounding."""
     result = gram.copy()

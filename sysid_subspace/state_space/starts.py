@@ -153,7 +153,7 @@ class StateSpaceFamily:
             starts = (source.fit(order, noise, direct, given) for source, direct in sources)
             grown = [fit for last in found[-1:] for fit in with_more_states(last.fit, search.rng)]
             grown = [fit for fit in grown if fit.plant.layout.states == order]
-            found += search.raced([*filter(None, starts), *grown])
+            found += map(search.with_integrators, search.raced([*filter(None, starts), *grown]))
             if len(found) > 2 and min(found, key=lambda c: c.score) in found[: -2 - order // 8]:
                 break
         return found

@@ -132,7 +132,15 @@ class StateSpace(Structure):
         if not self.order_given:
             shorter = reductions(fit, [self.layout.states - 1, self.layout.states - 2], rng)
             yield from (*shorter, *with_more_states(fit, rng))
-        yield from (*_other_delays(fit, shorter[:1]), *_other_paths(fit), *_other_integrators(fit))
+        yield from (*_other_delays(fit, shorter[:1]), *_other_paths(fit), )
+        yield from self.other_integrators(fit)
+
+    def other_integrators(self, fit: Fit) -> Iterator[Fit]:
+        if self.integrators:
+            yield fit.having(replace(self, integrators=self.integrators - 1).masked()).conditioned()
+        rest = slice(self.integrators, self.layout.states)
+        if abs(1 - np.linalg.eigvals(self.matrix[rest, rest])).min(initial=1) < fit.data.slow_pole:
+            yield _integrating(fit).conditioned()
 
 
 def _own(fit: Fit) -> StateSpace:
@@ -213,17 +221,6 @@ def _other_paths(fit: Fit) -> Iterator[Fit]:
         other = other.having(at.y, at.w, plant.matrix[at.y, at.w] * on_y, on_y)
         other = other.having(at.rho, at.u, plant.matrix[at.rho, at.u], ~hidden[:, None])
         yield fit.having(other.masked()).conditioned()
-
-
-def _other_integrators(fit: Fit) -> Iterator[Fit]:
-    """With a pole that is slow on the scale of the record made exact, or an exact one freed."""
-    plant = _own(fit)
-    if plant.integrators:
-        yield fit.having(replace(plant, integrators=plant.integrators - 1).masked()).conditioned()
-    rest = slice(plant.integrators, plant.layout.states)
-    distances = abs(1 - np.linalg.eigvals(plant.matrix[rest, rest]))
-    if distances.min(initial=1) < fit.data.slow_pole:
-        yield _integrating(fit).conditioned()
 
 
 def _integrating(fit: Fit) -> Fit:

@@ -7,9 +7,9 @@ import numpy as np
 from ..estimation.basis_functions import with_units
 from ..estimation.data import EstimationData
 from ..estimation.noise import Noise
-from ..estimation.score import Candidate
+from ..estimation.score import Candidate, comparison
 from ..estimation.search import Search
-from ..regression.held_out import best_of, compare
+from ..regression.held_out import best_of
 from ..regression.units import AXIS, curve
 from . import neighbours, starts
 from .banded import Filters
@@ -33,12 +33,18 @@ class Forms:
     def candidates(self) -> list[Candidate]:
         return list(self.found.values())
 
+    def offer(self, candidate: Candidate) -> None:
+        """Take a candidate from elsewhere into account."""
+        for name, own in self.found.items():
+            if own is self.chosen and candidate.score < own.score:
+                self.found[name] = candidate
+
     @property
     def chosen(self) -> Candidate:
         if "given" in self.found:
             return self.found["given"]
         best, linear = best_of(self.candidates), self.found["linear"]
-        return best if compare(linear.errors, best.errors, self.search.floor).useful else linear
+        return best if comparison(linear, best, self.search.floor).useful else linear
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +57,7 @@ class Request:
     orders: Orders | None
     filters: Filters | None
 
-    def forms(self, search: Search, noise: Noise, earlier: Forms | None) -> Forms:
+    def forms(self, search: Search, noises: list[Noise], earlier: Forms | None) -> Forms:
         """Search by free-run error; or take the ``earlier`` results on under disturbances."""
         if earlier is not None:
             found = {"linear": self._descended(search, earlier.found["linear"])}
@@ -60,7 +66,7 @@ class Request:
                     found[name] = self._descended(search, candidate, name != "given")
             return Forms(search, found)
 
-        data = self.whole.excerpt(SEARCH_SAMPLES)
+        data, noise = self.whole.excerpt(SEARCH_SAMPLES), noises[0]
         delays = {self.onset} if self.delay_given else {max(self.onset - 2, 0), self.onset}
         ladder = [blocks for lag in sorted(delays) for blocks in starts.linear(data, lag, range(9))]
         linear = best_of(search.raced((start_at(blocks, noise) for blocks in ladder), FINALISTS))

@@ -65,7 +65,7 @@ def identify_wiener_hammerstein(
 
         def fitted(whole: EstimationData) -> tuple[Forms, Fit]:
             request = Request(whole, lags[0] if onset is None else onset, delay is not None, orders, filters)
-            forms = best_selection(search, request.forms, "auto")
+            forms = best_selection(search, request.forms, "auto", 1)
             return forms, forms.search.on_all_samples(forms.chosen, whole)
 
         forms, fit = without_outliers(whole, fitted, notes)

@@ -1,0 +1,55 @@
+"""A fit cross-validated in frequency: each component of the errors is left out in turn.
+
+Coloured errors are far from independent in time, but their cosine components nearly are. So
+leaving out one at a time shows what the parameters took from the errors by chance, even where a
+slow or repeating record has only a few components that matter. It is done to first order.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from .._arrays import Array
+from .gauss_newton import GaussNewton
+
+MOST_LEVERAGE = 0.99
+MOST_STARTS = 200  # more initial states than these are taken to weigh evenly on all frequencies
+
+
+class CrossValidation(NamedTuple):
+    """The first two are in units of the fitted mean squared error."""
+
+    noise: float  # the mean squared error that the best parameters would leave
+    variance: float  # what the parameters' errors add to that, under the record's own inputs
+    covariance: Array  # of theta: a sandwich, which allows for coloured errors
+
+
+def cross_validated(equations: GaussNewton) -> CrossValidation:
+    spans, size = equations.predictor.spans.tolist(), len(equations.descent)
+    J, root = equations.whole_jacobian(), equations.root
+    rows, outputs, states = len(J), J.shape[1], J.shape[2] - size
+    starts = len(spans) * states if len(spans) * states <= MOST_STARTS else 0
+
+    # Columns that are orthonormal, but for the priors: theta's, and then each initial state's.
+    basis = np.zeros((size + starts, outputs, fft.next_fast_len(rows, real=True)))
+    for span, (first, last) in enumerate(spans):
+        turn = np.vstack([root, -equations.following[span] @ root])
+        part = J[first:last].transpose(1, 2, 0)
+        basis[:size, :, first:last] = (turn.T @ part).transpose(1, 0, 2)
+        if starts:
+            own = slice(size + span * states, size + (span + 1) * states)
+            local = equations.local_roots[span].T @ part[:, size:]
+            basis[own, :, first:last] = local.transpose(1, 0, 2)
+    basis = fft.dct(basis, norm="ortho", overwrite_x=True).reshape(len(basis), outputs * basis.shape[2])
+    errors = fft.dct(equations.residuals.T, n=basis.shape[1] // outputs, norm="ortho").ravel()
+
+    leverage = np.einsum("kf,kf->f", basis, basis)
+    if not starts:
+        leverage += (equations.degrees_of_freedom - equations.determined) / len(leverage)
+    kept = 1 - leverage.clip(0, MOST_LEVERAGE)
+    left_out, total = errors / kept, errors @ errors + 1e-300
+    pulls = basis[:size] * left_out
+    prior = root.T @ (equations.predictor.precision[:, None] * root)
+    covariance = root @ (pulls @ pulls.T + prior) @ root.T
+    return CrossValidation(errors @ left_out / total, (1 - kept) @ left_out**2 / total, covariance)

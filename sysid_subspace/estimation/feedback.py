@@ -1,0 +1,124 @@
+"""Closed loops: whether a record has one, its controller, and whether a model holds under that."""
+
+import numpy as np
+
+from .._arrays import Array, spread
+from ..regression.held_out import robust_deviation
+from ..regression.least_squares import remainder, ridged, solve
+from ..signals.data import Data
+from .data import EstimationData
+from .fit import Fit
+
+ROWS = 20_000
+OUTPUT_LAGS, INPUT_LAGS = 4, 20
+WEAK = 0.015  # in the log of an input's unexplained variance: a smaller gain is no feedback
+OBEYED = 0.3  # of what an input's own past leaves: a law that leaves less is a controller's
+EXACT = 0.02  # and one that leaves less than this has no outside excitation
+TRIMMINGS = 4
+
+
+def has_feedback(data: EstimationData) -> bool:
+    """Whether past outputs predict an input beyond the inputs' own past (Granger's test), or an
+    input obeys a control law between the steps of a set point."""
+    own = range(1, min(data.history, INPUT_LAGS, len(data) // (5 * data.inputs)) + 1)
+    past, now = data.lagged([own[:OUTPUT_LAGS]] * data.outputs + [own] * data.inputs, ROWS)
+    added = data.outputs * len(own[:OUTPUT_LAGS])
+    without = remainder(now[:, data.outputs :], past[:, added:]).var(axis=0) + 1e-10
+    with_outputs = remainder(now[:, data.outputs :], past).var(axis=0) + 1e-10
+    chance = 1.5 * added * np.log(len(now)) / len(now)
+    if (np.log(without / with_outputs) > max(chance, WEAK)).any():
+        return True
+    return any(_Law(data, source).has_set_point_steps for source in range(data.inputs))
+
+
+class _Law:
+    """One input against the outputs up to now and its own past, fitted between its jumps."""
+
+    def __init__(self, data: EstimationData, source: int) -> None:
+        lags = range(min(data.history, OUTPUT_LAGS) + 1)
+        self.Y, now = data.lagged([lags] * data.outputs, ROWS)
+        self.U, _ = data.lagged([range(0)] * (data.outputs + source) + [lags[1:]], ROWS)
+        self.u, self.y = now[:, data.outputs + source], now[:, : data.outputs]
+        X, kept = np.column_stack([self.Y, self.U, np.ones(len(now))]), np.ones(len(now), dtype=bool)
+        self.determined = len(X) > 5 * X.shape[1]
+        for _ in range(TRIMMINGS):
+            gram = ridged(X[kept].T @ X[kept], 1e-12 * len(X))
+            self.coefficients = solve(gram, X[kept].T @ self.u[kept])
+            self.left = self.u - X @ self.coefficients
+            usual = max(5 * robust_deviation(self.left)[0], np.quantile(abs(self.left), 0.9))
+            kept = abs(self.left) <= usual
+        self.kept, self.unexplained = kept, remainder(self.u, self.U)
+
+    @property
+    def is_obeyed(self) -> bool:
+        own = remainder(self.u[self.kept], self.U[self.kept]).std()
+        return bool(self.determined and own > 1e-8 and self.left[self.kept].std() < OBEYED * own)
+
+    @property
+    def has_set_point_steps(self) -> bool:
+        """Whether the law fails only where the input jumps by itself.
+
+        A plant with feedthrough also ties u(t) to y(t), but does so at the jumps too.
+        """
+        jumps = self.left[~self.kept] @ self.left[~self.kept]
+        shared = self.left[~self.kept] @ self.unexplained[~self.kept]
+        dominant = jumps > 0.9 * self.left @ self.left and shared > 0.5 * self.unexplained @ self.unexplained
+        return bool(self.is_obeyed and dominant)
+
+    @property
+    def is_all_there_is(self) -> bool:
+        """Whether the input is a controller's answer and nothing more.
+
+        A noise-free plant with feedthrough obeys an exact law too, but not one that opposes the
+        output statically or with integral action.
+        """
+        least, depth = EXACT * self.unexplained.std(), self.U.shape[1] + 1
+        laws = [(self.u, np.hstack([self.Y[:, np.arange(self.Y.shape[1]) % depth > 0], self.U]))]
+        if (self.unexplained @ remainder(self.y, self.U) < 0).any():
+            laws += [(self.u, self.Y), (self.u - self.U[:, 0], np.hstack([self.Y, np.diff(self.U)]))]
+        return self.determined and least > 1e-6 and any(remainder(*law).std() < least for law in laws)
+
+
+def require_outside_excitation(data: EstimationData, record: Data) -> None:
+    for source, name in enumerate(record.inputs):
+        if _Law(data, source).is_all_there_is:
+            raise ValueError(
+                f"{name} follows from the outputs exactly, as under feedback at a constant set "
+                "point. With no outside excitation the record shows only the controller: move the "
+                "set point, or add a test signal to the input"
+            )
+
+
+def holds_under_its_controller(fit: Fit) -> bool | None:
+    """Whether the loop that made the record is stable with this plant in it, along most of its run.
+
+    None where the record shows no control law.
+    """
+    data, plant = fit.data, fit.plant
+    laws = [_Law(data, source) for source in range(data.inputs if data.feedback else 0)]
+    if not any(law.is_obeyed for law in laws):
+        return None
+    at, matrix, _ = plant.unrolled(np.zeros(data.inputs, dtype=int))
+    gradients = plant.f.gradients(fit.rho.T[spread(len(data), 9 if plant.dimension else 1)])
+    radii = []
+    for gradient in np.nan_to_num(gradients):
+        local = matrix + matrix[:, at.w] @ (matrix[at.w, at.rho] + gradient) @ matrix[at.rho]
+        loop = _closed_loop(local[at.x, at.x], local[at.x, at.u], local[at.y, at.x], laws)
+        radii.append(abs(np.linalg.eigvals(loop)).max())
+    return bool(np.quantile(radii, 0.75) < 1 + 1 / len(data))
+
+
+def _closed_loop(A: Array, B: Array, C: Array, laws: list[_Law]) -> Array:
+    """The transition matrix of the plant's state, then the past outputs, then the past inputs."""
+    (outputs, n), depth = C.shape, laws[0].U.shape[1]
+    states = np.eye(n + depth * (outputs + len(laws)))
+    past = states[n:].reshape(-1, depth, len(states))
+    y = np.concatenate([(C @ states[:n])[:, None], past[:outputs]], axis=1)
+    u = np.array(
+        [
+            law.is_obeyed * law.coefficients[:-1] @ np.vstack([*y, own])
+            for law, own in zip(laws, past[outputs:], strict=True)
+        ]
+    )
+    shifted = [y[:, :-1], np.concatenate([u[:, None], past[outputs:, :-1]], axis=1)]
+    return np.vstack([A @ states[:n] + B @ u, *np.concatenate(shifted)])

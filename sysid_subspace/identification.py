@@ -1,11 +1,10 @@
 """``identify``: from records to a model, with nothing to tune."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, Seed, as_count
+from ._arrays import Seed, as_count
 from ._runtime import single_threaded
 from .dynamics.model import Model
 from .estimation import decimation, probing
@@ -108,7 +107,9 @@ def identify(
     records, notes = probing.screened_records(records)
     size = 1 if family == "narx" else decimation.factor(records)
     coarse = [decimation.decimated(own, size) for own in records if len(own) > 2 * size]
-    searched, delays, remarks = probing.prepared(coarse if size > 1 else records, least, reach, bool(stable))
+    searched, delays, remarks = probing.prepared(
+        coarse if size > 1 else records, least, reach, bool(stable)
+    )
     notes += remarks
     if dimension is None and searched.barely_excited:
         dimension = 0  # one step cannot tell a nonlinearity from dynamics
@@ -130,7 +131,9 @@ def identify(
                 rivals.append(StateSpaceFamily(data, delays, None))
 
             def select(search: Search, noises: list[Noise], earlier: Selection | None) -> Selection:
-                return Selection.made(search, wanted, rivals, noises, dimension, earlier.candidates if earlier else [])
+                return Selection.made(
+                    search, wanted, rivals, noises, dimension, earlier.candidates if earlier else []
+                )
 
             selection = best_selection(search, select, focus, data.outputs)
             return selection, selection.search.on_all_samples(selection.chosen, whole)
@@ -154,7 +157,9 @@ def identify(
 def _checked_family(family: str, order: int | None, focus: str, stable: Any, lags: bool) -> str:
     for name, value, allowed in (("family", family, FAMILIES), ("focus", focus, FOCUSES)):
         if value not in allowed:
-            raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
+            raise ValueError(
+                f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}"
+            )
     if stable not in (None, True, False):
         raise ValueError(f"stable must be True, False or None, not {stable!r}")
     if order is not None and as_count(order, "order", 1) > MOST_ORDER:
@@ -206,7 +211,9 @@ def _table(selection: Selection) -> Table:
             verdict = "chosen" if selection.dimension is None else "given"
         rows[best.dimension] = {
             label: next(iter(_expected(best).values())),
-            "% below best linear": round(100 * compare(selection.baseline.errors, best.errors).gain, 1),
+            "% below best linear": round(
+                100 * compare(selection.baseline.errors, best.errors).gain, 1
+            ),
             "family": "narx" if isinstance(best.fit.plant, Autoregression) else "state_space",
             "verdict": verdict,
         }

@@ -10,4 +10,6 @@ from .wiener_hammerstein.model import WienerHammerstein
 
 def load(path: PathLike) -> Model:
     """Read a model written by its ``save``. The file is plain JSON; no code in it is run."""
-    return read_model(path, {family.family: family for family in (NARX, HiddenState, WienerHammerstein)})
+    return read_model(
+        path, {family.family: family for family in (NARX, HiddenState, WienerHammerstein)}
+    )

@@ -86,7 +86,9 @@ def trial(seed, flaw, saturates=False):
     limit = 0.7 if "control" in flaw else 1.0
     bend = (lambda u: np.clip(u, -limit, limit)) if saturates else np.positive
     model = sid.identify(records(rng, plant, bend, flaw, hold))
-    scores = sid.validate(model, records(rng, plant, bend, "" if flaw == "sentinel" else flaw, hold))
+    scores = sid.validate(
+        model, records(rng, plant, bend, "" if flaw == "sentinel" else flaw, hold)
+    )
     ratio = scores.rmse / model.expected_error[0]
     result = {
         "right dimension": (model.dimension > 0) == saturates,

@@ -46,7 +46,13 @@ def respond(rng, place, u):
     (b, a), bend = random_filter(rng, order), BOUNDED[rng.integers(2)]
     peak = abs(np.fft.rfft(b, 512) / np.fft.rfft(a, 512)).max()
     b, y, state = b * 1.5 / lfilter(b, a, u).std(), np.zeros(len(u)), np.zeros(order)
-    gain = 0.6 / peak * lfilter(b, a, u).std() / 1.5 / np.linalg.norm(lfilter(b, a, np.eye(1, 2000)[0]))
+    gain = (
+        0.6
+        / peak
+        * lfilter(b, a, u).std()
+        / 1.5
+        / np.linalg.norm(lfilter(b, a, np.eye(1, 2000)[0]))
+    )
     for t, drive in enumerate(u):
         y[t] = state[0]
         state = np.append(state[1:], 0) + b[1:] * (drive - gain * bend(y[t])) - a[1:] * y[t]

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from scipy.io import loadmat
 
 import sysid_subspace as sid
 
@@ -42,6 +43,24 @@ def daisy(name, inputs, outputs):
 def circuit():
     data = read("wiener_hammerstein/WienerHammerBenchMark.mat", "uBenchMark", "yBenchMark")
     return data[5200:105200], [data[105200:184000]], 50
+
+
+def bouc_wen():
+    def test(kind):
+        files = [Path(os.environ["SYSID_DATA"], f"bouc_wen/{s}val_{kind}.mat") for s in "uy"]
+        both = sid.read(files, f"uval_{kind}", f"yval_{kind}")
+        return sid.Data(both.u, both.y, 1 / 750)
+
+    training = read("bouc_wen/train.h5", "multisine/u", "multisine/y")
+    return sid.Data(training.u, training.y, 1 / 750), [test("multisine"), test("sinesweep")], 50
+
+
+def f16():
+    def level(name):
+        columns = loadmat(Path(os.environ["SYSID_DATA"], f"f16/F16Data_FullMSine_Level{name}.mat"))
+        return sid.Data(columns["Force"][0], columns["Acceleration"].T, 1 / 400)[:16384]
+
+    return [level(3), level(5)], [level("4_Validation")], 400
 
 
 RECORDS = {  # name: (split, the unit's factor, estimator's name)

@@ -62,7 +62,9 @@ def _with_numbers(system: System, numbers: Array) -> System:
     old = _parts(system)
     pieces = np.split(numbers, np.cumsum([part.size for part in old]))
     parts = [piece.reshape(part.shape) for piece, part in zip(pieces, old, strict=False)]
-    linear, injection, selection, constant, weights, slope, offset, directions, centres, widths = parts
+    linear, injection, selection, constant, weights, slope, offset, directions, centres, widths = (
+        parts
+    )
     units = replace(system.f.units, directions=directions, centres=centres, widths=widths)
     f = replace(system.f, units=units, weights=weights, slope=slope, offset=offset)
     return System(linear, injection, selection, constant, f, system.states)

@@ -46,4 +46,7 @@ def fitted_state(graph: FlowGraph, start: Start, U: Array, Y: Array, deviation: 
             costs = [evaluate(shift)[0] for shift in others]
         shifts += list(others[np.argsort(costs)[:FINALISTS]])
     minima = (minimise(shift, evaluate, np.add, 30, 0.01) for shift in shifts)
-    return start.state + min(minima, key=lambda found: np.nan_to_num(found.cost, nan=np.inf)).point @ root
+    return (
+        start.state
+        + min(minima, key=lambda found: np.nan_to_num(found.cost, nan=np.inf)).point @ root
+    )

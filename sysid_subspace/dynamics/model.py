@@ -166,11 +166,7 @@ class Model(ABC):
         if not spans or spans[-1].stop < len(record):
             raise ValueError("the history ends in a gap, so its last state is unknown")
         U, Y = record.U[spans[-1]], self._history(record.Y[spans[-1]])
-        if len(U) <= START_WINDOW:
-            run = self._free_run(U, Y)
-        else:  # a free run would not know of the disturbances that came last
-            run = self._observed(U, Y)
-        return self._require_bounded(run).end[: len(self.system.states)]
+        return self._require_bounded(self._observed(U, Y)).end[: len(self.system.states)]
 
     def innovations(self, U: Array, Y: Array) -> Array:
         """What neither the inputs nor the earlier outputs predict, along one unbroken stretch."""
@@ -251,7 +247,11 @@ class Model(ABC):
         first = records[0]
         if (len(first.inputs), len(first.outputs)) != (len(self.inputs), len(self.outputs)):
             raise ValueError(f"the model maps {self.inputs} to {self.outputs}, unlike: {first!r}")
-        if self.dt is not True and first.dt is not True and abs(first.dt / self.dt - 1) > DT_ROUNDING:
+        if (
+            self.dt is not True
+            and first.dt is not True
+            and abs(first.dt / self.dt - 1) > DT_ROUNDING
+        ):
             raise ValueError(f"the model's dt is {self.dt:g} s, but the record's is {first.dt:g} s")
         u, y = (
             [given.index(name) for name in own] if set(given) == set(own) else slice(None)
@@ -311,30 +311,29 @@ class Model(ABC):
         most = 2 * self._free_run_error
         return self.noise_model.disturbance_root(self.noise, self.coverage.samples, most)
 
-    def _first_state(self, U: Array, Y: Array, observing: bool) -> Start:
-        """The start that best explains the outputs Y, by the predictor's errors or a free run's."""
-        start, graph, deviation = self._start(U, Y), self.system.graph, self._free_run_error
-        if observing:
-            more, graph, deviation = self.noise_model.states, self._predictor, self.noise
-            others = np.pad(start.others, ((0, 0), (0, more)))
-            root = block_diag(start.root, self._disturbance_root)
-            start = Start(start.time, np.pad(start.state, (0, more)), root, others)
+    def _first_state(self, U: Array, Y: Array) -> Start:
+        """The predictor's start that best explains the outputs Y."""
+        own, more = self._start(U, Y), self.noise_model.states
+        root = block_diag(own.root, self._disturbance_root)
+        others = np.pad(own.others, ((0, 0), (0, more)))
+        start = Start(own.time, np.pad(own.state, (0, more)), root, others)
         window = slice(start.time, min(len(Y), start.time + START_WINDOW))
-        return start._replace(state=fitted_state(graph, start, U[window], Y[window], deviation))
+        return start._replace(
+            state=fitted_state(self._predictor, start, U[window], Y[window], self.noise)
+        )
 
     def _observed(self, U: Array, Y: Array, states: bool = False) -> Run:
         """The one-step predictions, from the first state that the whole of Y points to."""
-        first, state, *_ = self._first_state(U, Y, observing=True)
+        first, state, *_ = self._first_state(U, Y)
         return self._whole(run_of(self._predictor, state, U[first:], Y[first:], states), U, Y)
 
     def _free_run(self, U: Array, Y: Array) -> Run:
-        """The plant's response to U, started on Y by the errors that the model was fitted by."""
-        if self.criterion != "prediction" and __import__("os").environ.get("PLAIN"):
-            first, state, *_ = self._first_state(U, Y, observing=False)
-            return self._whole(self.system.run(state, U[first:]), U, Y)
+        """The plant's response to U, from the state that the predictor reaches along Y."""
         early = self._observed(U[: len(Y)], Y)
         later = self.system.run(early.end[: len(self.system.states)], U[len(Y) :])
-        return later._replace(Y=np.vstack([early.Y, later.Y]), rho=np.vstack([early.rho, later.rho]))
+        return later._replace(
+            Y=np.vstack([early.Y, later.Y]), rho=np.vstack([early.rho, later.rho])
+        )
 
     def _ahead(self, U: Array, Y: Array, steps: int) -> Array:
         """The predictions from ``steps`` samples back, wherever more than the memory lies there.
@@ -344,7 +343,7 @@ class Model(ABC):
         graph, known, parts = self._predictor, self.memory + 1, []
         while known <= len(U) - steps:
             upto = min(2 * known if known < START_WINDOW else len(U), len(U) - steps + 1)
-            first, state, *_ = self._first_state(U, Y[:known], observing=True)
+            first, state, *_ = self._first_state(U, Y[:known])
             if steps == 1 or not self._learns_from_errors:
                 stop = upto + steps - 1
                 run = run_of(graph, state, U[first:stop], Y[first:stop]).Y

@@ -35,7 +35,11 @@ class NoiseModel:
         """The system with this noise, whose states follow its own."""
         n, own = len(system.states), system.flow_matrix()
         at = replace(system.layout, states=n + self.states)
-        matrix, old, new = np.zeros((at.size, at.size)), np.r_[:n, at.states : at.size], slice(n, at.states)
+        matrix, old, new = (
+            np.zeros((at.size, at.size)),
+            np.r_[:n, at.states : at.size],
+            slice(n, at.states),
+        )
         matrix[old[:, None], old], matrix[:n, at.e] = own, self.gain
         matrix[new, new], matrix[new, at.e], matrix[at.e, new] = disturbance_filter(self.arma)
         return FlowGraph.of(at, matrix, system.f.table)

@@ -78,7 +78,9 @@ def _restored(saved: Any, families: Mapping[str, type], kind: Any = None) -> Any
     if "trials" in fields:
         fields["trials"] = {column.label: column.cells for column in fields["trials"]}
     if "lags" in fields:
-        fields["lags"] = {name: fields["lags"][name] for name in fields["outputs"] + fields["inputs"]}
+        fields["lags"] = {
+            name: fields["lags"][name] for name in fields["outputs"] + fields["inputs"]
+        }
     return kind(**fields)
 
 

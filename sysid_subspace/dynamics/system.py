@@ -65,8 +65,15 @@ class System:
     def in_states(self, to_new: Array, origin: Array, names: list[str]) -> "System":
         """The same system in the states to_new · (x − origin)."""
         x, to_old = self.layout.x, np.linalg.inv(to_new)
-        linear, injection, selection = self.linear.copy(), self.injection.copy(), self.selection.copy()
-        offset, f = self.offset + linear[:, x] @ origin, self.f.over(np.eye(len(selection)), selection[:, x] @ origin)
+        linear, injection, selection = (
+            self.linear.copy(),
+            self.injection.copy(),
+            self.selection.copy(),
+        )
+        offset, f = (
+            self.offset + linear[:, x] @ origin,
+            self.f.over(np.eye(len(selection)), selection[:, x] @ origin),
+        )
         offset[x] = to_new @ (offset[x] - origin)
         linear[:, x], selection[:, x] = linear[:, x] @ to_old, selection[:, x] @ to_old
         linear[x], injection[x] = to_new @ linear[x], to_new @ injection[x]

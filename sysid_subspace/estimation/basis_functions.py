@@ -153,7 +153,9 @@ def richer(fit: Fit, rng: np.random.Generator) -> Iterator[Fit]:
     rho, offer = fit.rho[:, spread(len(fit.signals), ROWS)], basis
     for channel in range(plant.layout.channels):
         if (basis.channels == channel).sum() < MOST_UNITS:
-            offer = offer.plus(_features(np.eye(len(rho))[basis.support(channel)], rho, rng), channel)
+            offer = offer.plus(
+                _features(np.eye(len(rho))[basis.support(channel)], rho, rng), channel
+            )
     trial = fit.having(replace(plant, basis=offer))
     if len(offer) == len(basis) or not (equations := trial.linearised()).finite:
         return

@@ -27,7 +27,9 @@ def without_outliers(
         offset = data.measured - fit.signals[:, fit.plant.layout.y]
         errors = np.nan_to_num(offset).clip(-1e6, 1e6)
         spikes = _spikes(errors, data)
-        if not remaining or (errors[spikes] ** 2).sum() <= SWAYS * errors.var(axis=0).sum() * len(data):
+        if not remaining or (errors[spikes] ** 2).sum() <= SWAYS * errors.var(axis=0).sum() * len(
+            data
+        ):
             break
         wrong = np.zeros(data.known.shape, dtype=bool)
         wrong[data.rows] = spikes

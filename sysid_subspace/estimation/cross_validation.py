@@ -41,7 +41,9 @@ def cross_validated(equations: GaussNewton) -> CrossValidation:
             own = slice(size + span * states, size + (span + 1) * states)
             local = equations.local_roots[span].T @ part[:, size:]
             basis[own, :, first:last] = local.transpose(1, 0, 2)
-    basis = fft.dct(basis, norm="ortho", overwrite_x=True).reshape(len(basis), outputs * basis.shape[2])
+    basis = fft.dct(basis, norm="ortho", overwrite_x=True).reshape(
+        len(basis), outputs * basis.shape[2]
+    )
     errors = fft.dct(equations.residuals.T, n=basis.shape[1] // outputs, norm="ortho").ravel()
 
     leverage = np.einsum("kf,kf->f", basis, basis)

@@ -190,7 +190,10 @@ class EstimationData:
             values = self.values[np.append(np.arange(rows[0] - self.history, rows[0]), rows[:fade])]
             for index in rng.permutation(len(pool))[:BLOCKS]:
                 reversed_ = self.inputs == 1 and rng.random() < 1 / 3
-                block, join = self.values[pool[index][:: -1 if reversed_ else 1]], len(values) - fade
+                block, join = (
+                    self.values[pool[index][:: -1 if reversed_ else 1]],
+                    len(values) - fade,
+                )
                 block[:fade] = rising * block[:fade] + (1 - rising) * values[join:]
                 values = np.vstack([values[:join], block])
             values[self.history :] *= LARGER

@@ -39,7 +39,10 @@ class _Law:
         self.Y, now = data.lagged([lags] * data.outputs, ROWS)
         self.U, _ = data.lagged([range(0)] * (data.outputs + source) + [lags[1:]], ROWS)
         self.u, self.y = now[:, data.outputs + source], now[:, : data.outputs]
-        X, kept = np.column_stack([self.Y, self.U, np.ones(len(now))]), np.ones(len(now), dtype=bool)
+        X, kept = (
+            np.column_stack([self.Y, self.U, np.ones(len(now))]),
+            np.ones(len(now), dtype=bool),
+        )
         self.determined = len(X) > 5 * X.shape[1]
         for _ in range(TRIMMINGS):
             gram = ridged(X[kept].T @ X[kept], 1e-12 * len(X))
@@ -62,7 +65,10 @@ class _Law:
         """
         jumps = self.left[~self.kept] @ self.left[~self.kept]
         shared = self.left[~self.kept] @ self.unexplained[~self.kept]
-        dominant = jumps > 0.9 * self.left @ self.left and shared > 0.5 * self.unexplained @ self.unexplained
+        dominant = (
+            jumps > 0.9 * self.left @ self.left
+            and shared > 0.5 * self.unexplained @ self.unexplained
+        )
         return bool(self.is_obeyed and dominant)
 
     @property
@@ -75,8 +81,13 @@ class _Law:
         least, depth = EXACT * self.unexplained.std(), self.U.shape[1] + 1
         laws = [(self.u, np.hstack([self.Y[:, np.arange(self.Y.shape[1]) % depth > 0], self.U]))]
         if (self.unexplained @ remainder(self.y, self.U) < 0).any():
-            laws += [(self.u, self.Y), (self.u - self.U[:, 0], np.hstack([self.Y, np.diff(self.U)]))]
-        return self.determined and least > 1e-6 and any(remainder(*law).std() < least for law in laws)
+            laws += [
+                (self.u, self.Y),
+                (self.u - self.U[:, 0], np.hstack([self.Y, np.diff(self.U)])),
+            ]
+        return (
+            self.determined and least > 1e-6 and any(remainder(*law).std() < least for law in laws)
+        )
 
 
 def require_outside_excitation(data: EstimationData, record: Data) -> None:

@@ -41,7 +41,10 @@ def _disturbances(fit: Fit, record: Data) -> Iterator[str]:
     if noise.ramp is not None:
         yield f"Took out a steady drift of {sizes(noise.ramp)} over the record; the model is its middle."
     if noise.levels:
-        levels, places = fit.noise_starts[:, -data.outputs :], data.places[data.rows[fit.spans[:, 0]]]
+        levels, places = (
+            fit.noise_starts[:, -data.outputs :],
+            data.places[data.rows[fit.spans[:, 0]]],
+        )
         for span in np.flatnonzero(np.isin(places, noise.breaks)):
             yield (
                 f"Took out a level shift of {sizes(levels[span] - levels[span - 1])} near sample "

@@ -40,7 +40,10 @@ def in_units(plant: Structure, data: EstimationData, delays: Array) -> System:
     at, matrix, held = plant.unrolled(delays)
     mean, scale = np.zeros(at.v.stop), np.ones(at.v.stop)
     sources = data.outputs + np.array([*(i for i, _ in held), *range(data.inputs)])
-    mean[plant.layout.states :], scale[plant.layout.states :] = data.mean[sources], data.scale[sources]
+    mean[plant.layout.states :], scale[plant.layout.states :] = (
+        data.mean[sources],
+        data.scale[sources],
+    )
     matrix[:, at.v] /= scale
     matrix[:, at.one] -= matrix[:, at.v] @ mean
     rows = np.r_[at.x, at.y]
@@ -149,7 +152,9 @@ class Finish:
         """The fields of :class:`Model` but its noise model, given some of its v and all its rho."""
         data, plant = self.data, self.fit.plant
         Y = data.measured * self.y_scale + data.mean[: data.outputs]
-        delays = np.array([own.min(initial=data.history) for own in plant.taps.by_input(data.inputs)])
+        delays = np.array(
+            [own.min(initial=data.history) for own in plant.taps.by_input(data.inputs)]
+        )
         system = in_units(plant, data, delays)
         covariance = Covariance.of(system, [in_units(other, data, delays) for other in self.nudged])
         return {

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._arrays import Array
 from ..dynamics.validation import residual_tests
 from ..regression.held_out import CLEAR_GAIN, best_of, correlation_time, rms
 from . import disturbances
@@ -23,7 +22,10 @@ POOR = 0.7  # and one above this says nothing of the plant
 
 
 def best_selection(
-    search: Search, select: Callable[[Search, Noise, list[Candidate]], Selection], focus: str, outputs: int
+    search: Search,
+    select: Callable[[Search, Noise, list[Candidate]], Selection],
+    focus: str,
+    outputs: int,
 ) -> Selection:
     noises = disturbances.first_guesses(outputs)
     if focus == "prediction":
@@ -31,7 +33,6 @@ def best_selection(
     free = select(replace(search), [Noise()], None)
     chosen = free.chosen
     data, error = chosen.fit.data, rms(chosen.fit.errors).max()
-    search.note(f"free {error:.3f} fb {data.feedback} holds {holds_under_its_controller(chosen.fit)}", chosen, chosen)
     if focus == "simulation" or _is_beyond_doubt(chosen, free.candidates[0], free.search):
         return free
     disturbed = replace(search, disturbed=True, floor=FLOOR)
@@ -39,7 +40,6 @@ def best_selection(
     probe = None
     if not misled and len(chosen.fit.plant.basis):
         probe = disturbed.descended(chosen, moves=[disturbances.neighbours])
-        search.note(f"probe {diag(probe.fit)}", chosen, probe)
         if not is_noise(probe.fit, 0.1):
             return free
     observed = select(disturbed, noises, free)
@@ -59,12 +59,13 @@ def best_selection(
     chance = np.log(assessed(run, search.floor).inflation)
     excess = np.log(rms(run.errors) * rival.inflation / rms(chosen.errors)).mean()
     noise = is_noise(rival.fit, 0.02)
-    search.note(f"gain {gain:.3f} chance {chance:.3f} exc {excess:.3f} noise {noise} {diag(rival.fit)} refit {refitted.score:.3f} infl {refitted.inflation:.2f}", rival, rival)
     if excess < 0.03:
         return observed
     if len(chosen.fit.plant.basis) and not len(rival.fit.plant.basis):
         unsupported = best_of(observed.candidates).score > rival.score - CLEAR_GAIN / 2
-        return observed if noise and (unsupported or holds_under_its_controller(rival.fit)) else free
+        return (
+            observed if noise and (unsupported or holds_under_its_controller(rival.fit)) else free
+        )
     if noise and (holds_under_its_controller(rival.fit) or gain < 0.03 + min(chance, 0.5)):
         return observed
     if not rival.fit.noise.has_events and refitted.score < chosen.score + 0.1:
@@ -86,10 +87,14 @@ def _is_beyond_doubt(chosen: Candidate, linear: Candidate, search: Search) -> bo
 
 
 def diag(fit):
-    errors = fit.errors.clip(*(np.array([-3, 3])[:, None, None] * np.sqrt(fit.point.variances)[:, None]))
+    errors = fit.errors.clip(
+        *(np.array([-3, 3])[:, None, None] * np.sqrt(fit.point.variances)[:, None])
+    )
     out = []
     for e in (errors, abs(errors)):
-        own, cross, band, cross_band = residual_tests(e.T, np.resize(fit.data.values[fit.data.rows], (e.shape[1], fit.data.values.shape[1])))
+        own, cross, band, cross_band = residual_tests(
+            e.T, np.resize(fit.data.values[fit.data.rows], (e.shape[1], fit.data.values.shape[1]))
+        )
         out += [abs(own).max() - band, (abs(cross[len(own) + 1 :]) - cross_band).max()]
     return np.round(out, 3)
 

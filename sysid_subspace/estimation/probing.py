@@ -108,7 +108,11 @@ def excitation_notes(data: EstimationData, record: Data) -> list[str]:
                 f"{name} changes only {plural(changes, 'time')}: "
                 "too little excitation to show a nonlinearity."
             )
-        elif not held and data.history > 8 and np.sort(np.linalg.eigvalsh(U.T @ U))[-3] < 1e-3 * len(U):
+        elif (
+            not held
+            and data.history > 8
+            and np.sort(np.linalg.eigvalsh(U.T @ U))[-3] < 1e-3 * len(U)
+        ):
             notes.append(f"{name} has a narrow band: the model holds only for such inputs.")
         if changes > 2 and np.isin(u, [u.min(), u.max()]).all():
             notes.append(f"{name} takes two values: a nonlinearity between them cannot show.")

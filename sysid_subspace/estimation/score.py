@@ -69,7 +69,9 @@ def assessed(fit: Fit, floor: Array | float, fitting: str = "all") -> Candidate:
     optimism = 1 - 1 / validation.noise
     below_floor = np.log(np.maximum(floor / np.sqrt(fit.point.variances), 1)).mean()
     rest = fit.point.misfit / count + below_floor + parameters * price(fit)
-    rest = np.nan_to_num(rest + fit.plant.price + fit.noise.price + instability(fit), nan=np.inf, posinf=np.inf)
+    rest = np.nan_to_num(
+        rest + fit.plant.price + fit.noise.price + instability(fit), nan=np.inf, posinf=np.inf
+    )
     expected = on_own if data.feedback else on_fresh
     scores = float(rest + on_fresh), float(rest + expected)
     return Candidate(replace(fit), *scores, float(np.exp(expected)), tau, optimism)

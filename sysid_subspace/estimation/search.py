@@ -56,7 +56,13 @@ class Search:
         count, parameters = fit.data.counts.sum(), fit.parameters
         each = self.correlation_time / count + price(fit)
         below_floor = np.log(np.maximum(self.floor / np.sqrt(fit.point.variances), 1)).mean()
-        score = fit.point.misfit / count + below_floor + parameters * each + fit.plant.price + fit.noise.price
+        score = (
+            fit.point.misfit / count
+            + below_floor
+            + parameters * each
+            + fit.plant.price
+            + fit.noise.price
+        )
         return float(score) if np.isfinite(score) else np.inf
 
     def raced(
@@ -71,7 +77,9 @@ class Search:
 
         def advanced(fit: Fit) -> tuple[float, float, Fit]:
             halfway = fit.optimised(steps // 2 + 1)
-            after = halfway.optimised(steps // 2) if halfway.stopped == "iteration limit" else halfway
+            after = (
+                halfway.optimised(steps // 2) if halfway.stopped == "iteration limit" else halfway
+            )
             price = instability(after)
             return self.rough_score(after) + price, self.rough_score(halfway) + price, after
 
@@ -95,7 +103,9 @@ class Search:
         rates = Noise(arma=np.ones((2, starts[0].data.outputs, 1)))
         fits = [start.under(rates) for start in starts if not start.noise.filters]
         for steps, kept in ((2 * HEAT, 4), (FINISH // 2, 4)):
-            fits = sorted(self.each(lambda fit: fit.optimised(steps), fits), key=self.rough_score)[:kept]
+            fits = sorted(self.each(lambda fit: fit.optimised(steps), fits), key=self.rough_score)[
+                :kept
+            ]
         return [fit.under(Noise()).optimised(HEAT, "offsets") for fit in fits]
 
     def with_integrators(self, best: Candidate) -> Candidate:
@@ -113,17 +123,20 @@ class Search:
     def improved(self, best: Candidate, starts: Iterable[Fit]) -> Candidate:
         """The better of a candidate and the winner among some starts."""
         self.correlation_time = best.correlation_time
-        winners = self.raced(starts, 1 if best.correlation_time < len(best.fit.data) / FEW else 3, best)
+        winners = self.raced(
+            starts, 1 if best.correlation_time < len(best.fit.data) / FEW else 3, best
+        )
         return winners[0] if winners and winners[0].score < best.score else best
 
-    def descended(self, best: Candidate, sweeps: int = SWEEPS, moves: list[Move] | None = None) -> Candidate:
+    def descended(
+        self, best: Candidate, sweeps: int = SWEEPS, moves: list[Move] | None = None
+    ) -> Candidate:
         """Try each kind of move in turn, and again for as long as it gains."""
         idle, moves = 0, self._moves(best) if moves is None else moves
         for move in moves * sweeps:
             first = best
             while best.score < np.inf:
                 before, best = best, self.improved(best, move(best.fit))
-                self.note(getattr(move,'__name__','move'), before, best)
                 simpler = best.fit.parameters < before.fit.parameters
                 if best.score > before.score - _worthwhile(best) and not simpler:
                     break
@@ -131,9 +144,6 @@ class Search:
             if idle >= len(moves):
                 break
         return best
-
-    def note(self, *a):
-        pass
 
     def on_all_samples(self, best: Candidate, data: EstimationData) -> Fit:
         """The final fit. More samples may pay for a finer f, and show more disturbances."""
@@ -143,7 +153,6 @@ class Search:
             self.correlation_time = best.correlation_time
             moves = [*self.moves_of_f(best)[1:], *self.moves_of_noise()]
             best = self.finished(fit.on(longer))
-            self.note("longer", best, best)
             fit = self.descended(best, 1, moves).fit.on(data)
         return self.polished(fit)
 

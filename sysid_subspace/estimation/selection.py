@@ -56,7 +56,9 @@ class Selection:
         """Search the families. The ``rivals`` only offer linear models, for the baseline."""
         selection = cls(search, families, dimension, earlier=earlier)
         selection.linear(noises)
-        ladders = ([own for noise in noises for own in family.linear(search, noise)] for family in rivals)
+        ladders = (
+            [own for noise in noises for own in family.linear(search, noise)] for family in rivals
+        )
         if found := [search.descended(best_of(ladder)) for ladder in ladders if ladder]:
             selection.rival = best_of(found)
         selection.nonlinear(dimension)
@@ -115,7 +117,6 @@ class Selection:
                 self.seeds.append([])
                 continue
             best = self.search.descended(best_of(ladder))
-            self.search.note("linear", best, best)
             self.best.append({0: best})
             # Extra states help a linear model to mimic a nonlinearity, so low orders start too.
             lower = [own for own in ladder if own.fit.parameters < 0.75 * best.fit.parameters]
@@ -138,14 +139,22 @@ class Selection:
             if wider is None or narrower is None:
                 break
             stalled = wider.merit > narrower.merit - max(CLEAR_GAIN, wider.optimism / 2)
-            if dimension is None and self.chosen.dimension < q and (stalled or self.chosen.dimension < q - 1):
+            if (
+                dimension is None
+                and self.chosen.dimension < q
+                and (stalled or self.chosen.dimension < q - 1)
+            ):
                 break
 
     def _widen(self, index: int, q: int, bar: float) -> None:
         search, best = self.search, self.best[index]
         seeds = [seed for seed in self.seeds[index] if seed.score < np.inf]
         rough = np.inf if bar == np.inf else search.rough_score(self.chosen.fit) + OUT_OF_REACH
-        others = [own[q] for own in self.best[:index] if q in own and search.rough_score(own[q].fit) < rough]
+        others = [
+            own[q]
+            for own in self.best[:index]
+            if q in own and search.rough_score(own[q].fit) < rough
+        ]
         if not seeds or (q > 1 and seeds[0].merit > bar + OUT_OF_REACH and not others):
             self.seeds[index] = []
             return
@@ -162,8 +171,10 @@ class Selection:
         self.seeds[index] = found[:1]
         if not found:
             return
-        search.note("wider", seeds[0], found[0])
-        if found[0].merit < seeds[0].merit - max(WORTH_A_DESCENT, seeds[0].optimism / 4) or bar == np.inf:
+        if (
+            found[0].merit < seeds[0].merit - max(WORTH_A_DESCENT, seeds[0].optimism / 4)
+            or bar == np.inf
+        ):
             found[0] = search.descended(found[0])
         wider = best[q] = found[0]
         self.seeds[index] = [wider]
@@ -174,4 +185,3 @@ class Selection:
             if narrow is not best[q - 1] and narrow.score < wider.score + 2 * CLEAR_GAIN:
                 narrow = search.descended(narrow, 1)
             best[q - 1] = narrow
-            search.note("narrow", wider, narrow)

@@ -84,7 +84,9 @@ class Taps:
         for source, drive in self._last[:]:
             if source is data:
                 return drive
-        drive = lagged(data.values, data.rows, data.outputs + self.inputs, self.lags) @ self.mixing.T
+        drive = (
+            lagged(data.values, data.rows, data.outputs + self.inputs, self.lags) @ self.mixing.T
+        )
         self._last[:] = [(data, drive)]
         return drive
 

@@ -41,7 +41,9 @@ class LagSpace:
     def rung(self, order: int, delays: Iterable[int]) -> LagSets:
         """That many lags of each free signal, with each input's starting at its delay."""
         ranges = [range(1, order + 1)] * self.outputs
-        ranges += [range(max(delay, int(self.strictly_causal)), max(delay, 1) + order) for delay in delays]
+        ranges += [
+            range(max(delay, int(self.strictly_causal)), max(delay, 1) + order) for delay in delays
+        ]
         pairs = zip(ranges, self.given, strict=True)
         return tuple(tuple(own) if given is None else given for own, given in pairs)
 

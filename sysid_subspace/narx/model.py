@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._arrays import Array
+from ..dynamics.decomposed import Decomposed
 from ..dynamics.initial_state import Start
 from ..dynamics.model import Model
-from ..dynamics.decomposed import Decomposed
 from ..dynamics.system import System
 from ..signals.lags import Lags, columns, lag_name, lagged
 from ..structure.decomposition import Decomposition

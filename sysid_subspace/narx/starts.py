@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from .._arrays import Array, spread
+from .._arrays import spread
 from ..estimation.basis_functions import ROWS, values
 from ..estimation.data import EstimationData
 from ..estimation.fit import Fit
@@ -52,7 +52,11 @@ class OneStep:
         self._fits += islice(self._more, max(dimension + 1 - len(self._fits), 0))
         for expansion in self._fits[dimension : dimension + 1]:
             plant = self._structure(expansion)
-            yield _observing(self.data, plant, noise) if noise.corrects else _released(self.data, plant, noise)
+            yield (
+                _observing(self.data, plant, noise)
+                if noise.corrects
+                else _released(self.data, plant, noise)
+            )
 
     def _structure(self, expansion: Expansion) -> Autoregression:
         functions = values(expansion.units, expansion.W @ self.rows.X).T @ expansion.weights
@@ -60,7 +64,9 @@ class OneStep:
         pushes = pushes[sizes >= FAINT_CHANNEL * sizes[0]][: len(expansion.units)]
         plant = self.plant.extended("rho", expansion.dimension).extended("w", len(pushes))
         at, read, basis = plant.layout, np.flatnonzero(plant.reads), plant.basis
-        affine = np.column_stack([self.whitening.matrix, -self.whitening.matrix @ self.whitening.mean])
+        affine = np.column_stack(
+            [self.whitening.matrix, -self.whitening.matrix @ self.whitening.mean]
+        )
         read = np.append(read, at.one)
         plant.matrix[at.rho, read] = expansion.W @ affine
         plant.matrix[at.y, read] += expansion.coefficients[1 : expansion.affine].T @ affine
@@ -108,18 +114,24 @@ class NARXFamily:
         found: list[Candidate] = []
         tried: set[LagSets] = set()
         for order in ORDERS:
-            rungs = {self.space.rung(order, delays) for delays in (self.delays, [1] * len(self.delays))}
+            rungs = {
+                self.space.rung(order, delays) for delays in (self.delays, [1] * len(self.delays))
+            }
             starts = []
             for lags in sorted(filter(self.space.allows, rungs - tried)):
                 starts += self.one_step(lags, (), search).starts(0, noise)
-                starts += [relagged(last.fit, lags, ()) for last in found[-1:] if last.score < np.inf]
+                starts += [
+                    relagged(last.fit, lags, ()) for last in found[-1:] if last.score < np.inf
+                ]
             tried |= rungs
             found += map(search.with_integrators, search.raced(starts))
             if len(found) > 2 and min(found, key=lambda c: c.score) in found[:-2]:
                 break
         return found
 
-    def wider(self, search: Search, seeds: list[Candidate], others: list[Candidate]) -> Iterator[Fit]:
+    def wider(
+        self, search: Search, seeds: list[Candidate], others: list[Candidate]
+    ) -> Iterator[Fit]:
         for seed in seeds:
             plant = seed.fit.plant
             assert isinstance(plant, Autoregression)

@@ -57,7 +57,9 @@ class Autoregression(Structure):
         matrix, free = blank(at)
         shift = block_diag(*(np.eye(depth, k=-1) for depth in depths))
         matrix[at.x, at.x] = whitening @ shift @ to_raw
-        matrix[at.x, at.y] = whitening @ ((signal[:, None] == np.arange(outputs)) & (lag[:, None] == 1))
+        matrix[at.x, at.y] = whitening @ (
+            (signal[:, None] == np.arange(outputs)) & (lag[:, None] == 1)
+        )
         reads = np.append(chosen, np.ones(at.inputs, dtype=bool))
         for output in integrates:
             latest = np.flatnonzero(chosen & (signal == output))[0]
@@ -113,7 +115,9 @@ class Autoregression(Structure):
         slow = abs(1 - self.poles()).min(initial=1) < fit.data.slow_pole
         for output in range(self.layout.outputs):
             if output in self.integrates or slow:
-                yield from self._relagged(fit, self.lags, tuple(sorted({*self.integrates} ^ {output})))
+                yield from self._relagged(
+                    fit, self.lags, tuple(sorted({*self.integrates} ^ {output}))
+                )
 
     def _relagged(self, fit: Fit, lags: LagSets, integrates: tuple[int, ...]) -> Iterator[Fit]:
         room = sum(map(len, lags)) - len(integrates)

@@ -40,7 +40,9 @@ def screened(record: Data) -> tuple[Data, list[str]]:
     for name, column in zip(record.outputs, values.T[inputs:], strict=True):
         if (period := _update_period(column)) > 1:
             column[1:][np.diff(column) == 0] = np.nan
-            notes.append(f"{name} is updated only every {period} samples; its repeats are left out.")
+            notes.append(
+                f"{name} is updated only every {period} samples; its repeats are left out."
+            )
         elif spans := [span for span in frozen_stretches(column) if _is_stuck(column, span)]:
             rows = _listed(spans, lambda span: f"{span.start}:{span.stop}")
             notes.append(f"{name} is frozen at rows {rows}, which are set aside.")

@@ -21,7 +21,9 @@ ANGLE_DRAWS = 30
 ANGLE_SAMPLES = 4000
 
 
-def finished(finish: Finish, trials: Table, notes: list[str], baseline: Model | None) -> HiddenState:
+def finished(
+    finish: Finish, trials: Table, notes: list[str], baseline: Model | None
+) -> HiddenState:
     fit, record, at = finish.fit, finish.record, finish.fit.plant.layout
     delays = fit.plant.taps.lags
     pairs = list(enumerate(delays.tolist()))
@@ -44,7 +46,16 @@ def finished(finish: Finish, trials: Table, notes: list[str], baseline: Model | 
     residuals = np.pad(fit.point.errors[finish.rows] * finish.y_scale, ((0, 0), (at.states, 0)))
     changes = _direction_changes(finish, Z, system.selection)
     found = decomposition(
-        system.linear, system, system.selection, Z, residuals, changes, regressors, results, trials, False
+        system.linear,
+        system,
+        system.selection,
+        Z,
+        residuals,
+        changes,
+        regressors,
+        results,
+        trials,
+        False,
     )
     held = [(i, lag + 1) for i, delay in pairs for lag in range(delay)]
     V = np.hstack([Z[:, at.x], finish.inputs_at(held + [(i, 0) for i, _ in pairs])])
@@ -73,7 +84,9 @@ def _direction_changes(finish: Finish, Z: Array, M: Array) -> Array:
     if not len(M):
         return np.zeros((0, *M.shape))
     rows = finish.rows[finish.rows < ANGLE_SAMPLES]
-    part = fit.data.pieces([(fit.data.rows[0], fit.data.rows[min(fit.spans[0, 1], ANGLE_SAMPLES) - 1] + 1)])
+    part = fit.data.pieces(
+        [(fit.data.rows[0], fit.data.rows[min(fit.spans[0, 1], ANGLE_SAMPLES) - 1] + 1)]
+    )
     rows = rows[(rows < len(part)) & (rows > len(part) // 10)]
     centred = Z[np.isin(finish.rows, rows)]
     centred = centred - centred.mean(axis=0)

@@ -63,7 +63,9 @@ class HiddenState(Decomposed):
 
     def _start(self, U: Array, Y: Array) -> Start:
         first, visited = max(self.delays), self.coverage.points[:, : len(self.system.states)].copy()
-        held = [U[first - lag - 1, i] for i, delay in enumerate(self.delays) for lag in range(delay)]
+        held = [
+            U[first - lag - 1, i] for i, delay in enumerate(self.delays) for lag in range(delay)
+        ]
         visited[:, self.order :] = held
         root = np.pad(2 * self.state_root, ((0, 0), (0, len(held))))
         usual = np.append(self.decomposition.z0[: self.order], held)
@@ -76,7 +78,10 @@ class HiddenState(Decomposed):
         """Each channel of f, plus the push on it that the errors point to where it shows most."""
         n, core = self.order, self.core
         ends = n + np.cumsum(self.delays) - 1
-        Z = V[:, np.r_[:n, np.where(self.delays, ends, len(self.system.states) + np.arange(len(ends)))]]
+        Z = V[
+            :,
+            np.r_[:n, np.where(self.delays, ends, len(self.system.states) + np.arange(len(ends)))],
+        ]
         scaled = errors / self.noise
         if not self.dimension:
             return Z, np.vstack([scaled[1:], np.full(len(self.outputs), np.nan)])
@@ -87,7 +92,9 @@ class HiddenState(Decomposed):
             responses.append(mean[n:, :n] @ pushes)
             pushes = mean[:n, :n] @ pushes
         target = core.f.values(rho)
-        for channel, response in enumerate((np.array(responses) / self.noise[:, None]).transpose(2, 0, 1)):
+        for channel, response in enumerate(
+            (np.array(responses) / self.noise[:, None]).transpose(2, 0, 1)
+        ):
             lag = int((response**2).sum(axis=1).argmax())
             push = scaled[lag:] @ response[lag] / (response[lag] @ response[lag])
             target[:, channel] += np.append(push, np.full(min(lag, len(Z)), np.nan))
@@ -116,7 +123,9 @@ class HiddenState(Decomposed):
         lines = found.equations()[: self.dimension]
         terms = [*found.names, *self._channel_names]
         sizes = np.append(found.scale, core.f.values(found.rho_sample).std(axis=0))
-        rows = zip(found.outputs, np.hstack([core.linear, core.injection]), core.offset, strict=True)
+        rows = zip(
+            found.outputs, np.hstack([core.linear, core.injection]), core.offset, strict=True
+        )
         for name, row, offset in rows:
             constant = f"{'-' if offset < 0 else '+'} {abs(offset):.5g}"
             lines.append(f"{name} = {equation(row, terms, sizes)} {constant}")

@@ -90,7 +90,9 @@ def _likeness(rho: Array, U: Array, Y: Array, delays: Array, record: Data) -> st
             when = lag_name(name, shift) if shift >= 0 else f"{name}(t+{-shift})"
             options += [(y, shift, when), (np.gradient(y), shift, f"the rate of {when}")]
     inner = slice(delays.max() + 2, -2)
-    found = [(_correlation(rho[inner], signal[inner]), shift, text) for signal, shift, text in options]
+    found = [
+        (_correlation(rho[inner], signal[inner]), shift, text) for signal, shift, text in options
+    ]
     best, _, text = min(found, key=lambda option: (1.001 - option[0]) * (1 + abs(option[1])))
     return f"close to {text}, up to scale (correlation {best:.3f})" if best > CLOSE else None
 
@@ -106,7 +108,11 @@ def _response(mean: Array, row: Array, u_scale: Array, record: Data) -> str:
     low, *_, high = np.flatnonzero(gain >= gain.max() / 2**0.5).repeat(2)
     edges = [_frequency(radians[index], record) for index in (low, high)]
     if low == 0:
-        kind = "a filter of even gain" if high == len(gain) - 1 else f"a low-pass filter, to {edges[1]}"
+        kind = (
+            "a filter of even gain"
+            if high == len(gain) - 1
+            else f"a low-pass filter, to {edges[1]}"
+        )
     elif high == len(gain) - 1:
         kind = f"a high-pass filter, from {edges[0]}"
     else:
@@ -119,7 +125,11 @@ def _place(finish: Finish, channel: int, rows: slice) -> str:
     """Where a channel acts, by what changes when its nonlinear part is cut out."""
     fit, at = finish.fit, finish.fit.plant.layout
     support, w = fit.plant.basis.support(channel), at.w.start + channel
-    plant = fit.plant.having(at.x, at.e, 0) if finish.fit.plant.poles().size and abs(fit.plant.poles()).max() < 1 else fit.plant
+    plant = (
+        fit.plant.having(at.x, at.e, 0)
+        if finish.fit.plant.poles().size and abs(fit.plant.poles()).max() < 1
+        else fit.plant
+    )
     with_f, without = (
         replace(fit, plant=own).signals[rows] for own in (plant, plant.having(slice(None), w, 0))
     )

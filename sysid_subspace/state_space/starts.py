@@ -158,6 +158,8 @@ class StateSpaceFamily:
                 break
         return found
 
-    def wider(self, search: Search, seeds: list[Candidate], others: list[Candidate]) -> Iterator[Fit]:
+    def wider(
+        self, search: Search, seeds: list[Candidate], others: list[Candidate]
+    ) -> Iterator[Fit]:
         for other in others:
             yield from from_other_family(other.fit, self.order, search.rng)

@@ -51,7 +51,12 @@ class StateSpace(Structure):
 
     def masked(self, blocks: list[int] | None = None) -> Self:
         """With the mask and the zeros that the fields imply. A is full unless in ``blocks``."""
-        at, free, matrix, exact = self.layout, self.free.copy(), self.matrix.copy(), self.integrators
+        at, free, matrix, exact = (
+            self.layout,
+            self.free.copy(),
+            self.matrix.copy(),
+            self.integrators,
+        )
         free[at.x, : at.one + 1] = free[at.y, : at.one + 1] = free[at.rho, at.x] = True
         free[at.x, at.w] = True
         free[at.y, at.u] = self.feedthrough
@@ -132,7 +137,10 @@ class StateSpace(Structure):
         if not self.order_given:
             shorter = reductions(fit, [self.layout.states - 1, self.layout.states - 2], rng)
             yield from (*shorter, *with_more_states(fit, rng))
-        yield from (*_other_delays(fit, shorter[:1]), *_other_paths(fit), )
+        yield from (
+            *_other_delays(fit, shorter[:1]),
+            *_other_paths(fit),
+        )
         yield from self.other_integrators(fit)
 
     def other_integrators(self, fit: Fit) -> Iterator[Fit]:

@@ -46,7 +46,11 @@ class Blocks:
     def bent(self) -> Array:
         """f of the hidden signal."""
         constant, slope = self.weights[:2]
-        return constant + slope * self.hidden + self.weights[2:] @ values(self.units, self.hidden[None])
+        return (
+            constant
+            + slope * self.hidden
+            + self.weights[2:] @ values(self.units, self.hidden[None])
+        )
 
     @cached_property
     def variance(self) -> float:
@@ -62,8 +66,12 @@ class Blocks:
         means, rows = features.mean(axis=1), self.data.rows
         X = np.vstack([self.back(features - means[:, None])[:, rows], np.ones(len(rows))])
         gram = np.nan_to_num(X @ X.T)
-        *weights, offset = solve(ridged(gram, 1e-11 * gram.diagonal()), X @ self.data.values[rows, 0])
-        return replace(self, units=units, weights=np.append(-means @ weights, weights), offset=offset)
+        *weights, offset = solve(
+            ridged(gram, 1e-11 * gram.diagonal()), X @ self.data.values[rows, 0]
+        )
+        return replace(
+            self, units=units, weights=np.append(-means @ weights, weights), offset=offset
+        )
 
     def refiltered(self, front: Filter, back: Filter) -> "Blocks":
         """With other filters of any gain, and f fitted afresh."""

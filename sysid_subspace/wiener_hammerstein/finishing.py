@@ -63,7 +63,9 @@ def finished(
     rho = (finish.fit.rho.T - shift) / stretch
     return WienerHammerstein(
         **finish.common_fields(V, rho, notes),
-        noise_model=finish.noise_model(np.zeros((len(system.states), finish.fit.plant.layout.states))),
+        noise_model=finish.noise_model(
+            np.zeros((len(system.states), finish.fit.plant.layout.states))
+        ),
         front=front,
         back=back,
         delay=blocks.delay,

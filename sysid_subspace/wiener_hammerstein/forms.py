@@ -81,7 +81,9 @@ class Request:
     def _descended(self, search: Search, best: Candidate, any_orders: bool = True) -> Candidate:
         bends = len(best.fit.plant.basis) > 0
         moves = neighbours.moves(bends, self.delay_given) if any_orders else []
-        return search.descended(best, moves=[*moves, *search.moves_of_f(best), *search.moves_of_noise()])
+        return search.descended(
+            best, moves=[*moves, *search.moves_of_f(best), *search.moves_of_noise()]
+        )
 
     def _nonlinear(self, search: Search, linear: Candidate, delay: int) -> dict[str, Candidate]:
         data, noise = linear.fit.data, linear.fit.noise

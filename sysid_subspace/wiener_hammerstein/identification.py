@@ -64,7 +64,9 @@ def identify_wiener_hammerstein(
     with searching(rng) as search:
 
         def fitted(whole: EstimationData) -> tuple[Forms, Fit]:
-            request = Request(whole, lags[0] if onset is None else onset, delay is not None, orders, filters)
+            request = Request(
+                whole, lags[0] if onset is None else onset, delay is not None, orders, filters
+            )
             forms = best_selection(search, request.forms, "auto", 1)
             return forms, forms.search.on_all_samples(forms.chosen, whole)
 
@@ -107,7 +109,10 @@ def _check(records: list[Data], orders: Any, delay: int | None, filters: Filters
 
 
 def _table(forms: dict[str, Candidate], chosen: Candidate) -> Table:
-    scale, horizon = chosen.fit.data.scale[0], "one-step" if chosen.fit.noise.filters else "free-run"
+    scale, horizon = (
+        chosen.fit.data.scale[0],
+        "one-step" if chosen.fit.noise.filters else "free-run",
+    )
     errors = [float(rms(candidate.errors)[0] * scale) for candidate in forms.values()]
     return {
         "form": list(forms),

@@ -118,7 +118,9 @@ class WienerHammerstein(Model):
 
     def __repr__(self) -> str:
         equations = [f"  {line}" for line in self.equations()]
-        return "\n".join([self.verdict(), *equations, *self.notes, *self._remarks(), "", table_text(self.trials)])
+        return "\n".join(
+            [self.verdict(), *equations, *self.notes, *self._remarks(), "", table_text(self.trials)]
+        )
 
     def facts(self) -> dict[str, Any]:
         return {

@@ -8,7 +8,6 @@ import numpy as np
 
 from ..estimation.fit import Fit
 from ..estimation.search import Move
-from .blocks import Blocks
 from .rational import Filter
 from .structure import blocks_of, restarted
 
@@ -70,7 +69,9 @@ def _exchanged(fit: Fit) -> Iterator[Fit]:
 def one_sided(fit: Fit) -> Iterator[Fit]:
     """Both filters joined before f, and after it: a Wiener and a Hammerstein plant."""
     blocks, unit = blocks_of(fit), Filter.finite([1])
-    joined = Filter(np.convolve(blocks.front.b, blocks.back.b), np.convolve(blocks.front.a, blocks.back.a))
+    joined = Filter(
+        np.convolve(blocks.front.b, blocks.back.b), np.convolve(blocks.front.a, blocks.back.a)
+    )
     return (restarted(fit, blocks.refiltered(*pair)) for pair in ((joined, unit), (unit, joined)))
 
 

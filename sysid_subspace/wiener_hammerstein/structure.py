@@ -29,7 +29,9 @@ class Cascade(Structure):
         at = Layout(max(blocks.front.orders) + max(blocks.back.orders), 1, 1, 1, 1)
         matrix, free = blank(at)
         orders = blocks.front.orders, blocks.back.orders
-        for block, (rows, source) in zip((blocks.front, blocks.back), _places(at, orders), strict=True):
+        for block, (rows, source) in zip(
+            (blocks.front, blocks.back), _places(at, orders), strict=True
+        ):
             matrix[rows[:-1], rows[1:]] = 1
             matrix[rows[: len(block.b)], source], free[rows[block.taps], source] = block.b, True
             poles = rows[1 : len(block.a)]
@@ -51,7 +53,10 @@ class Cascade(Structure):
         """The front and the back."""
         places = _places(self.layout, self.orders)
         return [
-            Filter(self.matrix[rows[: nb + 1], source], np.append(1, -self.matrix[rows[1 : na + 1], rows[0]]))
+            Filter(
+                self.matrix[rows[: nb + 1], source],
+                np.append(1, -self.matrix[rows[1 : na + 1], rows[0]]),
+            )
             for (nb, na), (rows, source) in zip(self.orders, places, strict=True)
         ]
 
@@ -72,7 +77,13 @@ class Cascade(Structure):
         times = (rows[:, None] - self.delay - np.arange(lead, 0, -1)).ravel()
         spans = lead * (np.arange(len(rows))[:, None] + [0, 1])
         graph, X = FlowGraph.of(at, self.matrix, self.f.table), np.zeros((len(rows), at.states))
-        _, X = graph.run(X, spans, data.values[:, 1:].take(times, axis=0, mode="clip"), UNMEASURED, np.zeros(0, dtype=int))
+        _, X = graph.run(
+            X,
+            spans,
+            data.values[:, 1:].take(times, axis=0, mode="clip"),
+            UNMEASURED,
+            np.zeros(0, dtype=int),
+        )
         return np.nan_to_num(X).clip(-1e6, 1e6), np.eye(at.states) / START_DEVIATION**2
 
 

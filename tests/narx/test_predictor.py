@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-
-import sysid_subspace as sid
 from sysid_subspace.dynamics.training import Training
 from sysid_subspace.narx.frame import Frame
 from sysid_subspace.narx.predictor import Predictor
+
+import sysid_subspace as sid
 from sysid_subspace.regression import units
 from sysid_subspace.regression.expansion import Expansion
 from sysid_subspace.regression.whitening import unit_rows

@@ -105,7 +105,10 @@ def other_kinds(fit: Fit, channel: int, rng: np.random.Generator) -> Iterator[Fi
     if len(axes) == 1:
         kinds = [offers.polynomial(axes[0], degree) for degree in (2, 3)]
         knots = [k for k in (6, 12, 24) if k <= max(2 * present, 12) and k != present]
-        kinds += [offers.spline(axes[0], rho, k) for k in knots if k * ROWS_PER_KNOT < len(w)]
+        # Beyond the data a spline runs straight, so it only adds to a polynomial that serves.
+        has_trend = (basis.units.shapes[basis.channels == channel] > CORNER).any()
+        curve = offers.curve if has_trend else offers.spline
+        kinds += [curve(axes[0], rho, k) for k in knots if k * ROWS_PER_KNOT < len(w)]
     else:
         kinds = [offers.cross_terms(axes @ rho, degree).over(axes) for degree in (2, 3)]
     features = _features(axes, rho, rng)

@@ -41,17 +41,24 @@ def cross_validated(equations: GaussNewton) -> CrossValidation:
             own = slice(size + span * states, size + (span + 1) * states)
             local = equations.local_roots[span].T @ part[:, size:]
             basis[own, :, first:last] = local.transpose(1, 0, 2)
-    basis = fft.dct(basis, norm="ortho", overwrite_x=True).reshape(
-        len(basis), outputs * basis.shape[2]
-    )
-    errors = fft.dct(equations.residuals.T, n=basis.shape[1] // outputs, norm="ortho").ravel()
+    basis = fft.dct(basis, norm="ortho", overwrite_x=True)
+    errors = fft.dct(equations.residuals.T, n=basis.shape[2], norm="ortho").ravel()
+    basis, total = basis.reshape(len(basis), len(errors)), errors @ errors + 1e-300
+
+    # What one more step would take from the errors is no sign of leverage, so it is set apart.
+    steps = [equations.reduced[1] @ root]
+    if starts:
+        steps += map(np.matmul, equations.local_descent, equations.local_roots)
+    errors = errors - np.concatenate(steps) @ basis
+    unfinished = max(total - errors @ errors, 0)
 
     leverage = np.einsum("kf,kf->f", basis, basis)
     if not starts:
         leverage += (equations.degrees_of_freedom - equations.determined) / len(leverage)
     kept = 1 - leverage.clip(0, MOST_LEVERAGE)
-    left_out, total = errors / kept, errors @ errors + 1e-300
+    left_out = errors / kept
     pulls = basis[:size] * left_out
     prior = root.T @ (equations.predictor.precision[:, None] * root)
     covariance = root @ (pulls @ pulls.T + prior) @ root.T
-    return CrossValidation(errors @ left_out / total, (1 - kept) @ left_out**2 / total, covariance)
+    noise, variance = errors @ left_out + unfinished, (1 - kept) @ left_out**2
+    return CrossValidation(noise / total, variance / total, covariance)

@@ -15,6 +15,8 @@ BLOCKS = 8  # that a stretch is cut into, to make fresh inputs
 LONGEST_FADE = 100  # samples
 LARGER = 1.1  # so that a model on the brink of running away does
 FRESH_SAMPLES = 3000  # at least
+STEP_TEST = 2  # changes of the inputs, at most
+SHORTEST_HORIZON = 100  # samples: short records do not make every lag an integrator
 GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over the unit interval
 
 
@@ -30,6 +32,7 @@ class EstimationData:
     mean: Array
     scale: Array
     total: int  # samples in the records that these were taken from
+    horizon: int  # samples in their longest stretch
     feedback: bool = False  # whether the inputs respond to the outputs
     stable: bool = False  # whether the plant is known to be
 
@@ -41,10 +44,15 @@ class EstimationData:
         counts = np.zeros(outputs, dtype=int)
         for record in records:
             for span in stretches(record.U):
-                measured = (~np.isnan(record.Y[span][history:])).sum(axis=0)
+                piece = np.hstack([record.Y[span], record.U[span]])
+                if len(piece) > least and _changes(record.U[span]) <= STEP_TEST:
+                    # It starts from rest, and the few samples before its step are needed.
+                    piece = np.pad(piece, ((history, 0), (0, 0)), "edge")
+                    piece[:history, :outputs] = np.nan
+                measured = (~np.isnan(piece[history:, :outputs])).sum(axis=0)
                 if measured.min() > 1:
-                    pieces.append(np.hstack([record.Y[span], record.U[span]]))
-                    places.append(offset + np.arange(span.start, span.stop))
+                    pieces.append(piece)
+                    places.append(offset + np.arange(span.stop - len(piece), span.stop))
                     counts += measured
             offset += len(record)
         if counts.min() < least:
@@ -59,7 +67,8 @@ class EstimationData:
                 raise ValueError(f"{name} is constant outside the gaps")
         values = (values - mean) / scale
         known, edges = ~np.isnan(values[:, :outputs]), np.cumsum([0, *map(len, pieces)])
-        data = cls(values, known, np.concatenate(places), edges, history, mean, scale, offset)
+        sizes = offset, max(map(len, pieces)) - history
+        data = cls(values, known, np.concatenate(places), edges, history, mean, scale, *sizes)
         return data.without(~known)
 
     @property
@@ -107,8 +116,7 @@ class EstimationData:
     @cached_property
     def barely_excited(self) -> bool:
         """Whether no input changes more than twice, as in a step test."""
-        changes = np.count_nonzero(np.diff(self.values[:, self.outputs :], axis=0), axis=0)
-        return bool(changes.max() <= 2)
+        return _changes(self.values[:, self.outputs :]) <= STEP_TEST
 
     @cached_property
     def longest(self) -> slice:
@@ -124,6 +132,11 @@ class EstimationData:
     def slow_pole(self) -> float:
         """A pole nearer to 1 than this may be an integrator. Feedback hides one's drift."""
         return (30 if self.feedback else 10) / (self.longest.stop - self.longest.start)
+
+    @property
+    def slowest_decay(self) -> float:
+        """The log of the largest pole that counts as settling within these records."""
+        return -1 / max(self.horizon, SHORTEST_HORIZON)
 
     def lagged(self, lags: list[range], most: int) -> tuple[Array, Array]:
         """These lags of each signal, and the signals themselves, at some of the fitted samples."""
@@ -201,3 +214,8 @@ class EstimationData:
         values, edges = np.vstack(parts), np.cumsum([0, *map(len, parts)])
         known = np.zeros((len(values), self.outputs), dtype=bool)
         return replace(self, values=values, known=known, places=np.arange(len(values)), edges=edges)
+
+
+def _changes(U: Array) -> int:
+    """Of the input that changes most often."""
+    return int(np.count_nonzero(np.diff(U, axis=0), axis=0).max())

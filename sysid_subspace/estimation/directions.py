@@ -17,6 +17,7 @@ from .structure import Placement, Structure
 
 KNOTS = 6  # of a new direction's spline
 STEP_PLACES = 15
+ROWS_PER_CORNER, MOST_CORNERS = 400, 16  # of a new surface
 SAME = 0.98  # directions with a larger correlation are one start
 
 
@@ -101,6 +102,7 @@ def wider(fit: Fit, count: int, rng: np.random.Generator) -> Iterator[Fit]:
     if fit.plant.dimension >= fit.plant.layout.v.stop:
         return
     for evidence in (found := _evidence(fit)):
+        yield from _between_samples(evidence)
         for index, direction in enumerate(evidence.directions(-(-count // len(found)), rng)):
             plant, (_, units, weights) = evidence.reading(direction), evidence.shape(direction)
             units = units.over(np.eye(plant.dimension)[-1:])
@@ -114,6 +116,24 @@ def wider(fit: Fit, count: int, rng: np.random.Generator) -> Iterator[Fit]:
             plant, (_, units, weights) = evidence.reading(direction), evidence.step(direction)
             units = units.over(np.eye(plant.dimension)[-1:])
             yield fit.having(_with_channel(plant, evidence.placement.pushes, units, weights))
+
+
+def _between_samples(evidence: _Evidence) -> Iterator[Fit]:
+    """With a copy of a channel that reads its rho half a sample earlier, or later.
+
+    A plant bends between the samples too, which one reading of a sharp f cannot show.
+    """
+    fit, basis = evidence.fit, evidence.fit.plant.basis
+    for channel in range(fit.plant.layout.channels):
+        own, support = basis[basis.channels == channel], np.flatnonzero(basis.support(channel))
+        for shift in (-1, 1) if len(support) == 1 else ():
+            rho = fit.rho[support[0]]
+            halfway = (rho + np.roll(rho, shift))[spread(len(rho), 2 * ROWS)]
+            plant = evidence.reading(unit_rows(evidence.X @ halfway))
+            mapping = np.zeros((fit.plant.dimension, plant.dimension))
+            mapping[support[0], -1] = 1
+            units = own.units.over(mapping)
+            yield fit.having(_with_channel(plant, evidence.placement.pushes, units, own.weights))
 
 
 def _with_channel(plant: Structure, pushes: Array, units: Units, weights: Array) -> Structure:
@@ -136,8 +156,10 @@ def _coupled(fit: Fit, channel: int, direction: int) -> Fit:
         own = offers.spline(axes[0], rho, KNOTS) if len(axes) == 1 else own
     support[direction] = True
     axes = np.eye(len(rho))[support]
-    fan = offers.fan(axes @ rho, 2 * len(axes)) @ axes
-    return with_units(fit, channel, own.apart() + offers.group(fan, CORNER, 0.0, 0.5).apart())
+    count = int(np.clip(len(fit.data) // ROWS_PER_CORNER, 2 * len(axes), MOST_CORNERS))
+    fan = offers.fan(axes @ rho, count) @ axes
+    centres = np.sin(np.arange(count) ** 2)  # scattered within a deviation of the mean
+    return with_units(fit, channel, own.apart() + offers.group(fan, CORNER, centres, 0.5).apart())
 
 
 def rearranged(fit: Fit) -> Iterator[Fit]:

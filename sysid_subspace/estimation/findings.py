@@ -8,7 +8,7 @@ from .._arrays import Array
 from ..signals.data import Data
 from ..structure.wording import plural
 from .fit import Fit
-from .stability import plant_rate
+from .stability import persists
 
 NEXT_TO_NOTHING = 0.9  # of the output's deviation, left by the free run
 INTEGRATING = 1e-9  # a rate of growth below this is an exact integrator's
@@ -17,12 +17,12 @@ INTEGRATING = 1e-9  # a rate of growth below this is an exact integrator's
 def of_fit(fit: Fit, record: Data, expected_error: Array) -> Iterator[str]:
     """Sentences on the disturbances, on stability, and on a model that says little."""
     yield from _disturbances(fit, record)
-    rate, length = plant_rate(fit), len(fit.data)
+    rate, length = fit.growth_rate, fit.data.horizon
     if rate * length > 1:
         yield "The model is unstable: its free run diverges, so run it in closed loop or predict."
     elif abs(rate) < INTEGRATING:
         yield "The model integrates: under a constant input its output keeps moving."
-    elif rate * length > -1:
+    elif persists(fit):
         yield (
             "The model has a pole too slow to settle within the record, which cannot tell it from "
             "an integrator: do not rely on its static gain."

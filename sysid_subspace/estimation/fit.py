@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._arrays import Array
+from .._arrays import Array, spread
 from ..regression.least_squares import FIRST_DAMPING, Evaluation, minimise
 from .data import EstimationData
 from .gauss_newton import GaussNewton
@@ -14,6 +14,7 @@ from .predictor import Point, Predictor
 from .structure import Structure
 
 TOLERANCE = 2e-4  # a step that lowers the RMSE by a smaller share ends a fit
+SLOPE_ROWS = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +98,23 @@ class Fit:
         rows = zip(errors, present, strict=True)
         return np.array([np.resize(row[kept], int(self.data.counts.max())) for row, kept in rows])
 
+    @cached_property
+    def mean_gradient(self) -> Array:
+        """Of the basis functions' sums along the run, (channels, directions)."""
+        if not self.plant.dimension:
+            return np.zeros((0, 0))
+        return self.plant.f.gradients(self.rho.T[spread(len(self.data), SLOPE_ROWS)]).mean(axis=0)
+
+    @cached_property
+    def growth_rate(self) -> float:
+        """The log of the largest pole's size, with f at its mean slope."""
+        return self.plant.growth_rate(self.mean_gradient)
+
+    @property
+    def may_leak(self) -> bool:
+        """Whether an integrator may become a slow pole. A rate of change cannot show which it is."""
+        return not (self.noise.is_random_walk and self.plant.dimension)
+
     def _posed(self, fitting: str) -> tuple[Predictor, Point]:
         if fitting == "all":
             return self.predictor, self.point
@@ -116,10 +134,17 @@ class Fit:
     def optimised(
         self, iterations: int, fitting: str = "all", tolerance: float = TOLERANCE
     ) -> "Fit":
-        """After damped Gauss–Newton steps in what ``fitting`` names: see :class:`Predictor`."""
+        """After damped Gauss–Newton steps in what ``fitting`` names: see :class:`Predictor`.
+
+        Where the plant is known to be stable, no step may take it near the limit.
+        """
         predictor, start = self._posed(fitting)
 
         def evaluate(point: Point) -> Evaluation:
+            if self.data.stable and fitting == "all" and point.cost < start.cost:
+                rate = predictor.plant_at(point.theta).growth_rate(self.mean_gradient)
+                if rate > max(2 * self.data.slowest_decay, self.growth_rate):
+                    return np.inf, lambda: GaussNewton(predictor, point)
             return point.cost, lambda: GaussNewton(predictor, point)
 
         least_gain, damping = tolerance * self.data.counts.sum(), min(self.damping, 1e-2)

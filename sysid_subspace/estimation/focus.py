@@ -30,7 +30,7 @@ def best_selection(
     noises = disturbances.first_guesses(outputs)
     if focus == "prediction":
         return select(replace(search, disturbed=True, floor=FLOOR), noises, None)
-    free = select(replace(search), [Noise()], None)
+    free = select(replace(search, may_fit_rates=focus == "auto"), [Noise()], None)
     chosen = free.chosen
     data, error = chosen.fit.data, rms(chosen.fit.errors).max()
     if focus == "simulation" or _is_beyond_doubt(chosen, free.candidates[0], free.search):

@@ -12,6 +12,7 @@ from .predictor import Point, Predictor
 
 PROBE = 0.1  # of a step: where the errors' second derivative along it is sampled
 RESOLUTION = 1e-11  # of a parameter's own curvature: what is left below that is rounding
+LEAST_STIFFNESS = 0.01  # of the median curvature
 MOST_BEND = 1.5  # a geodesic correction larger than this, beside its step, is not trusted
 
 
@@ -48,13 +49,19 @@ class GaussNewton:
         ends = (self.predictor.spans - part.start).clip(0, part.stop - part.start).tolist()
         return [(span, slice(a, b)) for span, (a, b) in enumerate(ends) if a < b]
 
+    @cached_property
+    def _stiffness(self) -> Array:
+        """What the damping multiplies. A parameter with next to no effect must not leap."""
+        diagonal = self.hessian.diagonal()
+        return diagonal + LEAST_STIFFNESS * np.median(diagonal) if len(diagonal) else diagonal
+
     def _eliminated(self, damping: float) -> tuple[Array, Array, Array]:
         """The local blocks' inverses, those times the cross blocks, and what is left for theta."""
         identity = np.broadcast_to(np.eye(self.local.shape[1]), self.local.shape)
         local = self.local * (1 + max(damping, 1e-14) * identity)
         solved = np.linalg.solve(local, np.concatenate([identity, self.cross], axis=2))
         inverses, following = np.split(solved, [len(identity[0])], axis=2)
-        reduced = ridged(self.hessian, damping * self.hessian.diagonal())
+        reduced = ridged(self.hessian, damping * self._stiffness)
         rows = self.cross.shape[0] * self.cross.shape[1], len(reduced)
         return inverses, following, reduced - self.cross.reshape(rows).T @ following.reshape(rows)
 
@@ -76,7 +83,7 @@ class GaussNewton:
             return None
         solver = self._solver(damping)
         step = solver(self.descent, self.local_descent)
-        diagonal = np.append(self.hessian.diagonal(), self.local.diagonal(axis1=1, axis2=2))
+        diagonal = np.append(self._stiffness, self.local.diagonal(axis1=1, axis2=2))
         length = step**2 @ diagonal
         promised = (step @ np.append(self.descent, self.local_descent) + damping * length) / 2
         if self.J is not None:

@@ -33,6 +33,11 @@ class Noise:
         return self.arma.shape[2]
 
     @property
+    def is_random_walk(self) -> bool:
+        """Then the disturbance has no parameters."""
+        return self.order == 1 and bool((self.arma == 1).all())
+
+    @property
     def filters(self) -> bool:
         """Whether past errors enter the predictions."""
         return self.corrects or self.order > 0
@@ -83,6 +88,7 @@ class Noise:
         if self.order:
             A, K, C = disturbance_filter(self.arma)
             matrix[filters, filters], matrix[filters, at.e], matrix[at.e, filters] = A, K, C
+        if self.order and not self.is_random_walk:
             A, K, _ = disturbance_filter(np.full(self.arma.shape, np.nan))
             free[filters, filters], free[filters, at.e] = np.isnan(A), np.isnan(K)
         if self.levels:
@@ -102,3 +108,8 @@ class Noise:
             arma = np.array([both.matrix[rows, rows[:, :1]], both.matrix[rows, errors]])
             noise = replace(noise, arma=arma)
         return replace(plant, matrix=both.matrix[kept[:, None], kept], basis=both.basis), noise
+
+
+def random_walk(outputs: int) -> Noise:
+    """Under this noise the prediction errors are the changes of the free run's."""
+    return Noise(arma=np.ones((2, outputs, 1)))

@@ -109,6 +109,11 @@ class Predictor:
         table[*self.by.units.T] = values[len(self._slots) :]
         return self.graph._replace(entries=entries, table=table)
 
+    def plant_at(self, theta: Array) -> Structure:
+        """With the matrix of theta, and f as it was."""
+        both = self.both.having(*self.by.entries.T, theta[: len(self._slots)])
+        return self.noise.parted(self.plant, both)[0]
+
     def parts_at(self, theta: Array) -> tuple[Structure, Noise]:
         matrix, table, basis = self.both.matrix.copy(), self.graph_at(theta).table, self.both.basis
         matrix[*self.by.entries.T] = theta[: len(self._slots)]

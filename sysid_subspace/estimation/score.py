@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from .._arrays import Array
-from ..regression.held_out import PRICE, Comparison, compare
+from ..regression.held_out import CLEAR_GAIN, PRICE, Comparison, compare
 from ..regression.nonlinearity import CHUNK
 from .cross_validation import cross_validated
 from .fit import Fit
@@ -43,6 +43,12 @@ def comparison(incumbent: Candidate, challenger: Candidate, floor: Array | float
     return Comparison(t, float(np.nan_to_num(-np.expm1(challenger.merit - incumbent.merit))))
 
 
+def has_levelled_off(ladder: list[Candidate], rungs: int) -> bool:
+    """Whether the last few candidates of rising order have brought no clear gain."""
+    scores = [candidate.score for candidate in ladder]
+    return min(scores[:-rungs], default=np.inf) < min(scores, default=np.inf) + CLEAR_GAIN
+
+
 def price(fit: Fit) -> float:
     """What a parameter must buy in log RMSE, beyond its variance: the search tries many."""
     count = fit.data.counts.sum()
@@ -67,13 +73,14 @@ def assessed(fit: Fit, floor: Array | float, fitting: str = "all") -> Candidate:
     on_own, on_fresh = np.log(validation.noise + variances) / 2
     tau = float(np.clip(validation.variance * count / parameters, 1, max(count / 10, 1)))
     optimism = 1 - 1 / validation.noise
-    below_floor = np.log(np.maximum(floor / np.sqrt(fit.point.variances), 1)).mean()
-    rest = fit.point.misfit / count + below_floor + parameters * price(fit)
-    rest = np.nan_to_num(
-        rest + fit.plant.price + fit.noise.price + instability(fit), nan=np.inf, posinf=np.inf
-    )
+    rest = fit.point.misfit / count + parameters * price(fit)
+    rest += fit.plant.price + fit.noise.price + instability(fit)
     expected = on_own if data.feedback else on_fresh
-    scores = float(rest + on_fresh), float(rest + expected)
+    least = np.log(floor / np.sqrt(fit.point.variances))
+    scores = (
+        float(np.nan_to_num(rest + np.maximum(excess, least).mean(), nan=np.inf, posinf=np.inf))
+        for excess in (on_fresh, expected)
+    )
     return Candidate(replace(fit), *scores, float(np.exp(expected)), tau, optimism)
 
 

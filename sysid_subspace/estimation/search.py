@@ -14,14 +14,15 @@ from .._runtime import progress
 from . import basis_functions, directions, disturbances
 from .data import EstimationData
 from .fit import TOLERANCE, Fit
-from .noise import Noise
+from .noise import Noise, random_walk
 from .score import Candidate, assessed, price
 from .stability import instability, persists
 
 Item = TypeVar("Item")
 Move = Callable[[Fit], Iterable[Fit]]
 HEAT = 4  # steps in a race's first round; a third of the starts go on, for twice as many
-FINISH = 40  # steps at most, for the winner
+LEG = 20  # steps between changes of coordinates, for the winner
+MOST_LEGS = 5
 HOPELESS = 0.03  # in score: a start that lags by more, and has stopped gaining, is given up
 WORTHWHILE = 3e-3  # in score: a smaller gain ends a descent
 LONG = 2500  # samples times outputs from which threads pay
@@ -37,6 +38,7 @@ class Search:
     pool: Executor
     bar: Any
     disturbed: bool = False  # whether a descent tries other noise models
+    may_fit_rates: bool = False  # whether a plant that drifts is fitted by its rate of change
     floor: Array | float = 1e-5  # of the outputs' deviations: errors below it count as none
     correlation_time: float = 1.0  # of the latest best candidate
 
@@ -100,9 +102,8 @@ class Search:
 
         Slow errors make the free run's cost rugged. This one is smooth, and leads into its valleys.
         """
-        rates = Noise(arma=np.ones((2, starts[0].data.outputs, 1)))
-        fits = [start.under(rates) for start in starts if not start.noise.filters]
-        for steps, kept in ((2 * HEAT, 4), (FINISH // 2, 4)):
+        fits = [own.under(random_walk(own.data.outputs)) for own in starts if not own.noise.filters]
+        for steps, kept in ((2 * HEAT, 4), (LEG, 4)):
             fits = sorted(self.each(lambda fit: fit.optimised(steps), fits), key=self.rough_score)[
                 :kept
             ]
@@ -115,10 +116,16 @@ class Search:
         return self.improved(best, best.fit.plant.other_integrators(best.fit))
 
     def finished(self, fit: Fit) -> Candidate:
+        """Fitted, in fresh coordinates and with fresh priors for as long as that gains, and scored."""
         if len(fit.plant.basis):
-            fit = fit.conditioned().optimised(FINISH // 4)
-        fit = basis_functions.with_relevance(fit.conditioned(), self.correlation_time)
-        return assessed(fit.optimised(FINISH), self.floor)
+            fit = fit.conditioned().optimised(LEG // 2)
+        for _ in range(MOST_LEGS):
+            start = basis_functions.with_relevance(fit.conditioned(), self.correlation_time)
+            fit = start.optimised(LEG)
+            gain = (start.point.cost - fit.point.cost) / fit.data.counts.sum()
+            if fit.stopped != "iteration limit" or not gain > WORTHWHILE:
+                break
+        return assessed(fit, self.floor)
 
     def improved(self, best: Candidate, starts: Iterable[Fit]) -> Candidate:
         """The better of a candidate and the winner among some starts."""
@@ -158,7 +165,7 @@ class Search:
 
     def polished(self, fit: Fit) -> Fit:
         """Fitted to the end, unless that makes it less stable."""
-        final = fit.optimised(FINISH, tolerance=TOLERANCE / 5)
+        final = fit.optimised(2 * LEG, tolerance=TOLERANCE / 5)
         fit = final if instability(final) <= instability(fit) + 0.01 else fit
         if fit.noise.order and not persists(fit):  # a slow disturbance leaves the level open
             centred = fit.under(fit.noise.white()).optimised(4, "offsets").plant
@@ -174,7 +181,7 @@ class Search:
         return [disturbances.neighbours] if self.disturbed else []
 
     def _moves(self, best: Candidate) -> list[Move]:
-        moves = [*self.moves_of_noise(), *self.moves_of_f(best), self._neighbours]
+        moves = [*self.moves_of_noise(), *self.moves_of_f(best), self.other_orders]
         return [*moves, directions.rearranged] if best.dimension else moves
 
     def _other_kinds(self, fit: Fit) -> Iterator[Fit]:
@@ -185,7 +192,7 @@ class Search:
     def _richer(self, fit: Fit) -> Iterator[Fit]:
         return basis_functions.richer(fit, self.rng)
 
-    def _neighbours(self, fit: Fit) -> Iterator[Fit]:
+    def other_orders(self, fit: Fit) -> Iterator[Fit]:
         return fit.plant.neighbours(fit, self.rng)
 
 

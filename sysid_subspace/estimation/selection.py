@@ -1,7 +1,7 @@
 """Grow the dimension across the families, for as long as a direction earns its place."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -9,13 +9,16 @@ import numpy as np
 from ..regression.held_out import CLEAR_GAIN, Comparison, best_of, rms
 from . import directions
 from .fit import Fit
-from .noise import Noise
+from .noise import Noise, random_walk
+from .predictor import FLOOR
 from .score import Candidate, comparison
 from .search import Search
+from .stability import drifts
 
 MOST_DIRECTIONS = 4
 FINEST = 1e-3  # of the linear model's error: a smaller one counts as none
-STARTS = 12
+STARTS = 8  # directions tried from each seed
+FAR = 0.7  # in score: a plainer seed that lags by more is dropped
 SLOW_ERRORS = 100  # independent samples
 DECISIVE = 25  # in log likelihood
 WORTH_A_DESCENT = 0.008
@@ -56,6 +59,11 @@ class Selection:
         """Search the families. The ``rivals`` only offer linear models, for the baseline."""
         selection = cls(search, families, dimension, earlier=earlier)
         selection.linear(noises)
+        if search.may_fit_rates and drifts((linear := selection.candidates[0]).fit):
+            by_rate = cls(replace(search, floor=FLOOR), families, dimension)
+            by_rate.linear([walk := random_walk(linear.fit.data.outputs)])
+            if by_rate.candidates[0].fit.plant.integrators:  # or else the sensor only wanders
+                selection, noises = by_rate, [walk]
         ladders = (
             [own for noise in noises for own in family.linear(search, noise)] for family in rivals
         )
@@ -133,8 +141,7 @@ class Selection:
             before = self.chosen
             if dimension is None and (rms(before.errors) <= search.floor).all():
                 break
-            for index in range(len(self.families)):
-                self._widen(index, q, np.inf if dimension else before.merit)
+            self._widen(q, np.inf if dimension else before.merit)
             wider, narrower = self.of_dimension(q), self.of_dimension(q - 1)
             if wider is None or narrower is None:
                 break
@@ -146,42 +153,63 @@ class Selection:
             ):
                 break
 
-    def _widen(self, index: int, q: int, bar: float) -> None:
-        search, best = self.search, self.best[index]
-        seeds = [seed for seed in self.seeds[index] if seed.score < np.inf]
-        rough = np.inf if bar == np.inf else search.rough_score(self.chosen.fit) + OUT_OF_REACH
-        others = [
-            own[q]
-            for own in self.best[:index]
-            if q in own and search.rough_score(own[q].fit) < rough
-        ]
-        if not seeds or (q > 1 and seeds[0].merit > bar + OUT_OF_REACH and not others):
-            self.seeds[index] = []
-            return
-        search.correlation_time = seeds[0].correlation_time
-        starts = list(self.families[index].wider(search, seeds, others))
+    def _widen(self, q: int, bar: float) -> None:
+        """Race each family's starts of dimension q, and take the leading families further."""
+        search, raced = self.search, {}
+        for index, seeds in enumerate(self.seeds):
+            rough = search.rough_score(self.chosen.fit) + OUT_OF_REACH if bar < np.inf else bar
+            others = [own[0] for own in raced.values() if search.rough_score(own[0].fit) < rough]
+            within_reach = seeds and (q == 1 or others or seeds[0].merit < bar + OUT_OF_REACH)
+            if within_reach and (found := self._raced(index, q, others)):
+                if index + 1 < len(self.families) and self._gains(found[0], index):
+                    found[0] = search.descended(found[0], 1, [search.other_orders])
+                raced[index] = found
+            else:
+                self.seeds[index] = []
+        lead = min((own[0].merit for own in raced.values()), default=np.inf)
+        for index, (wider, *plain) in raced.items():
+            if wider.merit < lead + CLEAR_GAIN and (bar == np.inf or self._gains(wider, index)):
+                wider = search.descended(wider)
+                if wider.merit < bar and q - 1 in self.best[index]:
+                    self._narrow(index, wider)
+            self.best[index][q] = wider
+            plain = [own for own in plain if _size(own) < _size(wider)]
+            self.seeds[index] = [wider, *(own for own in plain if own.score < wider.score + FAR)]
+
+    def _gains(self, wider: Candidate, index: int) -> bool:
+        seed = self.seeds[index][0]
+        return wider.merit < seed.merit - max(WORTH_A_DESCENT, seed.optimism / 4)
+
+    def _raced(self, index: int, q: int, others: list[Candidate]) -> list[Candidate]:
+        """A family's best start, and the best from its plainest seed.
+
+        States and channels that mimic a missing direction are a poor start for the real one.
+        """
+        search = self.search
+        if not (seeds := [seed for seed in self.seeds[index] if seed.score < np.inf]):
+            return []
+        search.correlation_time, first = seeds[0].correlation_time, seeds[0].fit
+        heats = [list(directions.wider(seed.fit, STARTS, search.rng)) for seed in seeds]
+        borrowed = list(self.families[index].wider(search, seeds, others))
         for fit in (own.fit for own in self.earlier if own.dimension == q):
-            if type(fit.plant) is type(seeds[0].fit.plant):
-                starts.append(fit.under(seeds[0].fit.noise))
-        for seed in seeds:
-            starts += directions.wider(seed.fit, STARTS // len(seeds), search.rng)
-        if seeds[0].correlation_time > len(seeds[0].fit.data) / SLOW_ERRORS:
-            starts += search.through_a_filter(starts)
-        found = search.raced(starts, 2)
-        self.seeds[index] = found[:1]
-        if not found:
-            return
-        if (
-            found[0].merit < seeds[0].merit - max(WORTH_A_DESCENT, seeds[0].optimism / 4)
-            or bar == np.inf
-        ):
-            found[0] = search.descended(found[0])
-        wider = best[q] = found[0]
-        self.seeds[index] = [wider]
-        if wider.merit < bar and q - 1 in best:
-            # The gain may come from other states or units rather than from the direction.
-            starts = [s for s in directions.narrower(wider.fit) if s.plant.dimension == q - 1]
-            narrow = search.improved(best[q - 1], starts)
-            if narrow is not best[q - 1] and narrow.score < wider.score + 2 * CLEAR_GAIN:
-                narrow = search.descended(narrow, 1)
-            best[q - 1] = narrow
+            if type(fit.plant) is type(first.plant):
+                borrowed.append(fit.under(first.noise))
+        winners = []
+        for starts in (borrowed, *heats):
+            if search.correlation_time > len(first.data) / SLOW_ERRORS:
+                starts += search.through_a_filter(starts)
+            winners += search.raced(starts, rival=best_of(winners) if winners and starts is not heats[-1] else None)
+        return [best_of(winners), winners[-1]] if winners else []
+
+    def _narrow(self, index: int, wider: Candidate) -> None:
+        """The gain may come from other states or basis functions rather than from the direction."""
+        q, best = wider.dimension - 1, self.best[index]
+        starts = [start for start in directions.narrower(wider.fit) if start.plant.dimension == q]
+        narrow = self.search.improved(best[q], starts)
+        if narrow is not best[q] and narrow.score < wider.score + 2 * CLEAR_GAIN:
+            narrow = self.search.descended(narrow, 1)
+        best[q] = narrow
+
+
+def _size(candidate: Candidate) -> int:
+    return candidate.fit.plant.layout.states + candidate.fit.plant.layout.channels

@@ -2,16 +2,18 @@
 
 import numpy as np
 
-from .._arrays import spread
 from ..dynamics.flow import whole
+from ..regression.held_out import correlation_time
 from .fit import Fit
 
 PERSISTENT = 0.05  # in score, for a plant that does not settle within the record
 GROWING = 0.5  # in score, for each factor e by which a run amplifies its start
 MOST_FOLDS = 6.0
-RULED_OUT = 100.0
+RULED_OUT = 100.0  # in score, for a plant that does not settle but is known to
 LONG_RUN = 100  # samples from which a run shows its own rate of growth
-NUDGE = 1e-7
+FEW_ERRORS = 50
+NUDGE = 1e-7  # of a standardised state
+FADED = 1e-4  # of a nudge: less is lost in rounding
 
 
 def instability(fit: Fit) -> float:
@@ -21,30 +23,23 @@ def instability(fit: Fit) -> float:
     """
     if not np.isfinite(fit.point.cost):
         return np.inf
-    length = int(np.diff(fit.spans).max())
-    run = plant = plant_rate(fit)
-    if length >= LONG_RUN and (fit.plant.dimension or fit.noise.filters):
+    run = 0.0 if fit.noise.corrects else fit.growth_rate
+    if np.diff(fit.spans).max() >= LONG_RUN and (fit.plant.dimension or fit.noise.filters):
         run = _run_rate(fit)
-        plant = plant if fit.noise.corrects else run
-    elif fit.noise.corrects:
-        run = 0.0
     price = GROWING * np.clip(run * len(fit.data), 0, MOST_FOLDS)
-    if plant * max(length, LONG_RUN) > -1:
+    if persists(fit):
         price += RULED_OUT if fit.data.stable else PERSISTENT
     return float(price)
 
 
 def persists(fit: Fit) -> bool:
-    """Whether the plant, at f's mean slope, fails to settle within the longest span."""
-    return bool(plant_rate(fit) * max(np.diff(fit.spans).max(), LONG_RUN) > -1)
+    """Whether the plant, at f's mean slope, fails to settle within the longest stretch."""
+    return fit.growth_rate > fit.data.slowest_decay
 
 
-def plant_rate(fit: Fit) -> float:
-    """The log of the largest pole's size, with f at its mean slope along the run."""
-    plant, gradient = fit.plant, np.zeros((0, 0))
-    if plant.dimension:
-        gradient = plant.f.gradients(fit.rho.T[spread(len(fit.data), 300)]).mean(axis=0)
-    return float(np.log(abs(plant.poles(gradient)).max(initial=1e-300)))
+def drifts(fit: Fit) -> bool:
+    """Whether a free run integrates its own errors, which leaves it only a few independent ones."""
+    return persists(fit) and correlation_time(fit.errors) > len(fit.data) / FEW_ERRORS
 
 
 def _run_rate(fit: Fit) -> float:
@@ -59,7 +54,8 @@ def _run_rate(fit: Fit) -> float:
     first, second = (
         predictor.graph.run(x[None], *drive, np.arange(count))[0] for x in (start, start + nudge)
     )
-    _, early, _, late = (part.mean() for part in np.array_split(abs(second - first), 4))
-    if late < 1e-4 * NUDGE:
+    *early, _, late = (part.mean() for part in np.array_split(abs(second - first), 4))
+    if late < FADED * NUDGE:
         return -np.inf
-    return float(np.nan_to_num(np.log(late / (early + 1e-4 * NUDGE)), nan=np.inf) * 2 / len(first))
+    growth = np.log(late / (max(early) + FADED * NUDGE))
+    return float(np.nan_to_num(growth, nan=np.inf) * 2 / len(first))

@@ -110,6 +110,7 @@ class Structure(ABC):
     free: Array
     basis: Basis
     taps: Taps
+    integrators: int  # how many poles lie at 1 exactly
 
     @abstractmethod
     def start_prior(self, data: EstimationData, rows: Array) -> tuple[Array, Array]:
@@ -235,6 +236,10 @@ class Structure(ABC):
         if gradient is not None:
             A = A + matrix[at.x, at.w] @ (matrix[at.w, at.rho] + gradient) @ matrix[at.rho, at.x]
         return np.linalg.eigvals(np.nan_to_num(A))
+
+    def growth_rate(self, gradient: Array) -> float:
+        """The log of the largest size among :meth:`poles`."""
+        return float(np.log(abs(self.poles(gradient)).max(initial=1e-300)))
 
 
 def blank(layout: Layout) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from ..estimation.basis_functions import ROWS, values
 from ..estimation.data import EstimationData
 from ..estimation.fit import Fit
 from ..estimation.noise import Noise
-from ..estimation.score import Candidate
+from ..estimation.score import Candidate, has_levelled_off
 from ..estimation.search import Search
 from ..regression.expansion import Expansion
 from ..regression.varpro import Rows, enriched, pruned
@@ -125,7 +125,7 @@ class NARXFamily:
                 ]
             tried |= rungs
             found += map(search.with_integrators, search.raced(starts))
-            if len(found) > 2 and min(found, key=lambda c: c.score) in found[:-2]:
+            if has_levelled_off(found, 2):
                 break
         return found
 

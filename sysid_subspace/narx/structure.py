@@ -65,7 +65,8 @@ class Autoregression(Structure):
             latest = np.flatnonzero(chosen & (signal == output))[0]
             reads[latest], matrix[at.y.start + output, at.x] = False, to_raw[latest]
         free[at.y, at.v], free[at.y, at.one] = reads, True
-        return cls(at, matrix, free, Basis.none(), taps, space, lags, integrates, whitening, reads)
+        own = space, lags, integrates, whitening, reads
+        return cls(at, matrix, free, Basis.none(), taps, len(integrates), *own)
 
     @cached_property
     def past(self) -> tuple[Array, Array]:
@@ -114,7 +115,7 @@ class Autoregression(Structure):
     def other_integrators(self, fit: Fit) -> Iterator[Fit]:
         slow = abs(1 - self.poles()).min(initial=1) < fit.data.slow_pole
         for output in range(self.layout.outputs):
-            if output in self.integrates or slow:
+            if fit.may_leak if output in self.integrates else slow:
                 yield from self._relagged(
                     fit, self.lags, tuple(sorted({*self.integrates} ^ {output}))
                 )

@@ -10,6 +10,7 @@ from .._arrays import Array
 
 Point = TypeVar("Point")
 FIRST_DAMPING = 1e-4
+SLIGHT_DAMPING = 1e-9
 ATTEMPTS = 8  # at one step, each more strongly damped
 
 
@@ -68,13 +69,17 @@ def minimise(
                 if (proposal := model.step(damping)) is None:
                     return Minimum(point, cost, "no descent", damping)
                 step, promised = proposal
+                # Damping hides what is to be gained along a narrow valley.
+                while promised < tolerance and attempt == 0 and damping > SLIGHT_DAMPING:
+                    damping /= 100
+                    step, promised = model.step(damping) or proposal
                 if promised < tolerance and attempt > 0:
                     return Minimum(point, cost, "converged", damping)
                 trial = move(point, step)
                 trial_cost, trial_linearise = evaluate(trial)
                 if trial_cost < cost:
                     break
-                damping = max(damping, 1e-9) * 4 * 2**attempt
+                damping = max(damping, SLIGHT_DAMPING) * 4 * 2**attempt
             else:
                 return Minimum(point, cost, "no descent", damping)
             gained = cost - trial_cost

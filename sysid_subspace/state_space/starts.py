@@ -10,7 +10,7 @@ from ..dynamics.flow import Layout
 from ..estimation.data import EstimationData
 from ..estimation.fit import Fit
 from ..estimation.noise import Noise
-from ..estimation.score import Candidate
+from ..estimation.score import Candidate, has_levelled_off
 from ..estimation.search import Search
 from ..estimation.structure import Basis, blank
 from ..regression.least_squares import ridged, solve
@@ -125,7 +125,7 @@ def from_other_family(fit: Fit, order: int | None, rng: np.random.Generator) -> 
     start = fit.having(plant, states).under(replace(fit.noise, corrects=False))
     own = max(source.layout.states, 1)
     orders = [order] if order else sorted({own, own + 1, (own + 1) // 2, min(own + 3, at.states)})
-    yield from reductions(start, [n for n in orders if n <= MOST_ORDER], rng)
+    yield from reductions(start, [n for n in orders if n <= MOST_ORDER], source.integrators, rng)
 
 
 @dataclass(eq=False)
@@ -154,7 +154,7 @@ class StateSpaceFamily:
             grown = [fit for last in found[-1:] for fit in with_more_states(last.fit, search.rng)]
             grown = [fit for fit in grown if fit.plant.layout.states == order]
             found += map(search.with_integrators, search.raced([*filter(None, starts), *grown]))
-            if len(found) > 2 and min(found, key=lambda c: c.score) in found[: -2 - order // 8]:
+            if has_levelled_off(found, 2 + order // 8):
                 break
         return found
 

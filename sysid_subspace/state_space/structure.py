@@ -24,10 +24,12 @@ START_DEVIATION = 3.0  # of the prior on an initial state, in deviations of the 
 
 @dataclass(frozen=True, eq=False)
 class StateSpace(Structure):
-    """Every entry is free, except as these fields say."""
+    """Every entry is free, except as these fields say.
+
+    The integrators are the first states, and rho does not read them.
+    """
 
     feedthrough: bool  # whether u(t) may reach y(t), after each input's delay
-    integrators: int  # the first states, which integrate exactly and which rho does not read
     order_given: bool
 
     @classmethod
@@ -47,7 +49,7 @@ class StateSpace(Structure):
         matrix = matrix.copy()
         matrix[at.e] = np.eye(at.size)[at.y]
         taps = Taps(np.arange(at.inputs), np.array(delays), np.eye(at.inputs))
-        return cls(at, matrix, free, basis, taps, feedthrough, 0, order_given).masked()
+        return cls(at, matrix, free, basis, taps, 0, feedthrough, order_given).masked()
 
     def masked(self, blocks: list[int] | None = None) -> Self:
         """With the mask and the zeros that the fields imply. A is full unless in ``blocks``."""
@@ -135,7 +137,7 @@ class StateSpace(Structure):
     def neighbours(self, fit: Fit, rng: np.random.Generator) -> Iterator[Fit]:
         shorter = []
         if not self.order_given:
-            shorter = reductions(fit, [self.layout.states - 1, self.layout.states - 2], rng)
+            shorter = reductions(fit, [self.layout.states - 1, self.layout.states - 2], self.integrators, rng)
             yield from (*shorter, *with_more_states(fit, rng))
         yield from (
             *_other_delays(fit, shorter[:1]),
@@ -144,7 +146,7 @@ class StateSpace(Structure):
         yield from self.other_integrators(fit)
 
     def other_integrators(self, fit: Fit) -> Iterator[Fit]:
-        if self.integrators:
+        if self.integrators and fit.may_leak:
             yield fit.having(replace(self, integrators=self.integrators - 1).masked()).conditioned()
         rest = slice(self.integrators, self.layout.states)
         if abs(1 - np.linalg.eigvals(self.matrix[rest, rest])).min(initial=1) < fit.data.slow_pole:
@@ -156,7 +158,7 @@ def _own(fit: Fit) -> StateSpace:
     return fit.plant
 
 
-def reductions(fit: Fit, orders: list[int], rng: np.random.Generator) -> list[Fit]:
+def reductions(fit: Fit, orders: list[int], integrators: int, rng: np.random.Generator) -> list[Fit]:
     """Balanced truncations, by the states' own spread and by their effect along the run."""
     plant, X = _own(fit), fit.signals[:, fit.plant.layout.x]
     forcing = rng.normal(size=fit.data.present.shape) * fit.predictor.scale(fit.point)
@@ -172,7 +174,7 @@ def reductions(fit: Fit, orders: list[int], rng: np.random.Generator) -> list[Fi
         to_new = (left[:, :order] / sizes[:order]).T @ sight.T
         reduced = replace(plant.transformed(to_old, to_new, mean), integrators=0).masked()
         start = fit.having(reduced, (X - mean) @ to_new.T)
-        for _ in range(min(plant.integrators, order)):
+        for _ in range(min(integrators, order)):
             start = _integrating(start)
         found.append(start.conditioned())
     return found

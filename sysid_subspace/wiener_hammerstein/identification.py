@@ -58,7 +58,7 @@ def identify_wiener_hammerstein(
     record, onset = records[0], delay if filters is None else filters.taps[0]
     lead_in = int(np.clip(probing.typical_length(records) // 20, 6, LONGEST_LEAD_IN))
     records, notes = probing.screened_records(records)
-    whole, lags, remarks = probing.prepared(records, LEAST_SAMPLES, onset or 0, False, lead_in)
+    whole, lags, remarks = probing.prepared(records, LEAST_SAMPLES, onset or 0, True, lead_in)
     notes += remarks
 
     with searching(rng) as search:
@@ -71,7 +71,7 @@ def identify_wiener_hammerstein(
             return forms, forms.search.on_all_samples(forms.chosen, whole)
 
         forms, fit = without_outliers(whole, fitted, notes)
-        if not np.isfinite(fit.point.cost + fit.plant.price):
+        if not (np.isfinite(fit.point.cost) and fit.growth_rate < 0):
             raise ValueError("no stable model was found: try other orders, or leave them free")
         baseline, linear = None, forms.found["linear"]
         if forms.chosen is not linear:

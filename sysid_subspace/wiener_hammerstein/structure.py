@@ -42,7 +42,7 @@ class Cascade(Structure):
         free[at.rho, at.u] &= not blocks.front.is_gain
         basis = Basis.none().over(np.zeros((0, 1))).plus(blocks.units, 0, blocks.weights[2:])
         taps = Taps(np.zeros(1, dtype=int), np.array([blocks.delay]), np.eye(1))
-        return cls(at, matrix, free, basis, taps, orders)
+        return cls(at, matrix, free, basis, taps, 0, orders)
 
     @property
     def delay(self) -> int:
@@ -62,8 +62,6 @@ class Cascade(Structure):
 
     @property
     def price(self) -> float:
-        if not max(block.radius for block in self.filters) < 1:
-            return np.inf
         return COEFFICIENT_PRICE * sum(block.size for block in self.filters)
 
     @property

@@ -3,11 +3,8 @@ import control
 import numpy as np
 import pytest
 from scipy.signal import lfilter
-from sysid_subspace.dynamics.training import Training
 
 import sysid_subspace as sid
-from sysid_subspace.regression import units
-from sysid_subspace.wiener_hammerstein.blocks import Blocks
 from sysid_subspace.wiener_hammerstein.rational import Filter
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._arrays import Array, Seed
 from .._runtime import progress
+from ..regression.held_out import best_of
 from . import basis_functions, directions, disturbances
 from .data import EstimationData
 from .fit import TOLERANCE, Fit
@@ -27,7 +28,8 @@ HOPELESS = 0.03  # in score: a start that lags by more, and has stopped gaining,
 WORTHWHILE = 3e-3  # in score: a smaller gain ends a descent
 LONG = 2500  # samples times outputs from which threads pay
 SWEEPS = 3
-FEW = 300
+FEW_INDEPENDENT = 120
+RUGGED_FINALISTS = 3  # there the fitted error says little of the score
 FINER = 6
 MOST_THREADS = 8
 
@@ -75,6 +77,8 @@ class Search:
         Those with no hope of beating a ``rival`` are left out.
         """
         fits, steps = list(starts), HEAT
+        if fits and self.is_rugged(fits[0].data):
+            finalists = max(finalists, RUGGED_FINALISTS)
         bar = np.inf if rival is None else self.rough_score(rival.fit) + instability(rival.fit)
 
         def advanced(fit: Fit) -> tuple[float, float, Fit]:
@@ -116,23 +120,27 @@ class Search:
         return self.improved(best, best.fit.plant.other_integrators(best.fit))
 
     def finished(self, fit: Fit) -> Candidate:
-        """Fitted, in fresh coordinates and with fresh priors for as long as that gains, and scored."""
+        """Fitted, with fresh coordinates and priors for as long as that gains, and scored."""
         if len(fit.plant.basis):
             fit = fit.conditioned().optimised(LEG // 2)
+        stages = []
         for _ in range(MOST_LEGS):
             start = basis_functions.with_relevance(fit.conditioned(), self.correlation_time)
             fit = start.optimised(LEG)
+            stages.append(assessed(fit, self.floor))
             gain = (start.point.cost - fit.point.cost) / fit.data.counts.sum()
             if fit.stopped != "iteration limit" or not gain > WORTHWHILE:
                 break
-        return assessed(fit, self.floor)
+        return best_of(stages)
+
+    def is_rugged(self, data: EstimationData) -> bool:
+        """Whether the errors are so slow that few are independent, and starts end far apart."""
+        return self.correlation_time > len(data) / FEW_INDEPENDENT
 
     def improved(self, best: Candidate, starts: Iterable[Fit]) -> Candidate:
         """The better of a candidate and the winner among some starts."""
         self.correlation_time = best.correlation_time
-        winners = self.raced(
-            starts, 1 if best.correlation_time < len(best.fit.data) / FEW else 3, best
-        )
+        winners = self.raced(starts, rival=best)
         return winners[0] if winners and winners[0].score < best.score else best
 
     def descended(

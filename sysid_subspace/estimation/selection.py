@@ -19,7 +19,6 @@ MOST_DIRECTIONS = 4
 FINEST = 1e-3  # of the linear model's error: a smaller one counts as none
 STARTS = 8  # directions tried from each seed
 FAR = 0.7  # in score: a plainer seed that lags by more is dropped
-SLOW_ERRORS = 100  # independent samples
 DECISIVE = 25  # in log likelihood
 WORTH_A_DESCENT = 0.008
 OUT_OF_REACH = 0.1  # in score: a family that lags by more is not taken further
@@ -196,7 +195,7 @@ class Selection:
                 borrowed.append(fit.under(first.noise))
         winners = []
         for starts in (borrowed, *heats):
-            if search.correlation_time > len(first.data) / SLOW_ERRORS:
+            if search.is_rugged(first.data):
                 starts += search.through_a_filter(starts)
             winners += search.raced(starts, rival=best_of(winners) if winners and starts is not heats[-1] else None)
         return [best_of(winners), winners[-1]] if winners else []

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from .._arrays import Array, spread
-from ..regression.held_out import correlation_time
+from ..regression.held_out import correlation, correlation_time
 from ..signals.data import Data, require_variation, stretches
 from ..signals.lags import columns, lagged
 
@@ -17,6 +17,7 @@ LARGER = 1.1  # so that a model on the brink of running away does
 FRESH_SAMPLES = 3000  # at least
 STEP_TEST = 2  # changes of the inputs, at most
 SHORTEST_HORIZON = 100  # samples: short records do not make every lag an integrator
+MEMORIES = 30  # in a piece of an excerpt
 GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over the unit interval
 
 
@@ -128,6 +129,13 @@ class EstimationData:
         """The outputs' correlation time in the longest stretch."""
         return correlation_time(self.values[self.rows[self.longest], : self.outputs].T)
 
+    @cached_property
+    def memory(self) -> float:
+        """As :attr:`slowness`, but an oscillation counts for as long as it rings."""
+        Y = self.values[self.rows[self.longest][:100_000], : self.outputs].T
+        ringing = max((correlation(y, y, min(len(y) // 8, 1000)) ** 2).sum() / 2 for y in Y)
+        return max(self.slowness, ringing)
+
     @property
     def slow_pole(self) -> float:
         """A pole nearer to 1 than this may be an integrator. Feedback hides one's drift."""
@@ -162,11 +170,11 @@ class EstimationData:
     def excerpt(self, most: int) -> "EstimationData":
         """About ``most`` samples, in a few pieces that are spread out and reach the extremes.
 
-        Short pieces would hide the drift of a slow plant, so that gets one piece, and more samples.
+        Short pieces would hide the drift of a slow plant and the damping of a resonant one, so
+        those get longer pieces, and up to three times the samples.
         """
-        size = max(most // 4, 4 * self.history)
-        if len(self) > most and self.slowness > size / 30:
-            most = size = 3 * most
+        size = int(np.clip(MEMORIES * self.memory, most // 4, 3 * most))
+        size, most = max(size, 4 * self.history), int(np.clip(2 * size, most, 3 * most))
         if len(self) <= 1.25 * most:
             return self
         pieces = []
@@ -176,15 +184,17 @@ class EstimationData:
         Y = self.values[:, : self.outputs].sum(axis=1)
         order = [
             int(np.argmax([Y[a:b].max() for a, b in pieces])),
+            0,
             int(np.argmin([Y[a:b].min() for a, b in pieces])),
             *np.argsort(np.arange(len(pieces)) * GOLDEN % 1, kind="stable").tolist(),
         ]
         chosen, total = [], 0
         for first, last in (pieces[index] for index in dict.fromkeys(order)):
-            if total < 0.95 * most and self.known[first:last].any(axis=0).all():
+            has_room = not chosen or total + (last - first) / 2 < most
+            if has_room and self.known[first:last].any(axis=0).all():
                 chosen.append((first, last))
                 total += last - first
-        return self.pieces(sorted(chosen))
+        return self if total == len(self) else self.pieces(sorted(chosen))
 
     @cached_property
     def fresh(self) -> "EstimationData":

@@ -1,7 +1,12 @@
-"""Which error to minimise: the free run's, or the predictions' under a noise model."""
+"""Which error to minimise: the free run's, or the predictions' under a noise model.
+
+Where the errors are noise, a noise model keeps them from shaping the plant. Where they are the
+model's own shortfall, a noise model would hide them, and the plant would simulate worse.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -14,91 +19,128 @@ from .noise import Noise
 from .predictor import FLOOR
 from .score import Candidate, assessed
 from .search import Search
-from .selection import Selection
 from .stability import persists
 
-QUIET = 0.02  # of the output's deviation: a free-run error below this hides no disturbance
-POOR = 0.7  # and one above this says nothing of the plant
+# Free-run errors, in deviations of the output:
+QUIET = 0.02  # one below this hides no disturbance
+FAIR = 0.3
+POOR = 0.7  # one above this says nothing of the plant
+RUNAWAY = 10.0
+
+WHITE = 1.2  # the correlation time of errors that count as white
+WELL_DETERMINED = 1.05  # the inflation of such a model's error on fresh inputs
+NOISE_STATES = 4  # that a search under a noise model starts with, beyond those of the free run
+# How far a correlation of the innovations may pass its band: at first sight, and in the end.
+ROUGH_SLACK, SLACK = 0.1, 0.02
+SAME_ERROR = 0.03  # in log RMSE
+MOST_CHANCE = 0.5
+WITHIN_REACH = 0.1  # in score
+
+
+class Findings(Protocol):
+    """What a search under one criterion found."""
+
+    @property
+    def search(self) -> Search: ...
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        """The linear one first."""
+
+    @property
+    def chosen(self) -> Candidate: ...
+
+    def offer(self, candidate: Candidate) -> None: ...
+
+
+Found = TypeVar("Found", bound=Findings)
 
 
 def best_selection(
     search: Search,
-    select: Callable[[Search, Noise, list[Candidate]], Selection],
+    select: Callable[[Search, list[Noise], Found | None], Found],
     focus: str,
     outputs: int,
-) -> Selection:
-    noises = disturbances.first_guesses(outputs)
+) -> Found:
+    """``select`` searches from some noise models, and may draw on what it found before."""
+    noises, disturbed = disturbances.first_guesses(outputs), replace(search, disturbed=True, floor=FLOOR)
     if focus == "prediction":
-        return select(replace(search, disturbed=True, floor=FLOOR), noises, None)
+        return select(disturbed, noises, None)
     free = select(replace(search, may_fit_rates=focus == "auto"), [Noise()], None)
-    chosen = free.chosen
-    data, error = chosen.fit.data, rms(chosen.fit.errors).max()
-    if focus == "simulation" or _is_beyond_doubt(chosen, free.candidates[0], free.search):
+    chosen, linear = free.chosen, free.candidates[0]
+    if focus == "simulation" or _is_beyond_doubt(chosen, linear, free.search):
         return free
-    disturbed = replace(search, disturbed=True, floor=FLOOR)
-    misled = error > POOR or holds_under_its_controller(chosen.fit) is False
+    disturbed.most_order = max(linear.fit.plant.layout.states, 2 * outputs) + NOISE_STATES
+    misled = rms(chosen.fit.errors).max() > POOR or holds_under_its_controller(chosen.fit) is False
     probe = None
-    if not misled and len(chosen.fit.plant.basis):
+    if not misled and _bends(chosen):
         probe = disturbed.descended(chosen, moves=[disturbances.neighbours])
-        if not is_noise(probe.fit, 0.1):
+        if not leaves_noise(probe.fit, ROUGH_SLACK):
             return free
     observed = select(disturbed, noises, free)
     if probe is not None and probe.score < observed.chosen.score:
         observed.offer(probe)
-    rival = observed.chosen
-    if rival.score > chosen.score:
+    if observed.chosen.score > chosen.score:
         return free
-    if misled:
-        return observed
-    # The same structure fitted to its free run gains only by chance, if it is right.
-    run = rival.fit.under(rival.fit.noise.white()).optimised(4, "offsets")
-    if not np.isfinite(run.point.cost) or rms(run.errors).max() > 10:
-        return free if error < 0.3 else observed
-    refitted = free.search.finished(run)
-    gain = np.log(rms(run.errors) / rms(refitted.fit.errors)).mean()
-    chance = np.log(assessed(run, search.floor).inflation)
-    excess = np.log(rms(run.errors) * rival.inflation / rms(chosen.errors)).mean()
-    noise = is_noise(rival.fit, 0.02)
-    if excess < 0.03:
-        return observed
-    if len(chosen.fit.plant.basis) and not len(rival.fit.plant.basis):
-        unsupported = best_of(observed.candidates).score > rival.score - CLEAR_GAIN / 2
-        return (
-            observed if noise and (unsupported or holds_under_its_controller(rival.fit)) else free
-        )
-    if noise and (holds_under_its_controller(rival.fit) or gain < 0.03 + min(chance, 0.5)):
-        return observed
-    if not rival.fit.noise.has_events and refitted.score < chosen.score + 0.1:
-        free.offer(refitted)
-    return free
+    return observed if misled or _is_to_be_believed(observed, free) else free
+
+
+def _bends(candidate: Candidate) -> bool:
+    return len(candidate.fit.plant.basis) > 0
 
 
 def _is_beyond_doubt(chosen: Candidate, linear: Candidate, search: Search) -> bool:
     """Whether no disturbance can have shaped a model that was fitted to its free run."""
-    errors = rms(chosen.fit.errors)
+    fit, errors = chosen.fit, rms(chosen.fit.errors)
     if (errors <= search.floor).all():
         return True
-    if persists(chosen.fit) or holds_under_its_controller(chosen.fit) is False:
+    if persists(fit) or holds_under_its_controller(fit) is False:
         return False
     if errors.max() < QUIET and (errors < rms(linear.fit.errors) / 4).all():
         return True
-    white = all(correlation_time(own.fit.errors) < 1.2 for own in (chosen, linear))
-    return white and linear.inflation < 1.03 and not chosen.fit.data.feedback
+    # White errors leave nothing to a disturbance, unless a slow or doubtful part mimics one.
+    is_sure = fit.growth_rate < -fit.data.slow_pole and chosen.inflation < WELL_DETERMINED
+    return is_sure and correlation_time(fit.errors) < WHITE and not fit.data.feedback
 
 
-def diag(fit):
-    errors = fit.errors.clip(
-        *(np.array([-3, 3])[:, None, None] * np.sqrt(fit.point.variances)[:, None])
-    )
-    out = []
-    for e in (errors, abs(errors)):
-        own, cross, band, cross_band = residual_tests(
-            e.T, np.resize(fit.data.values[fit.data.rows], (e.shape[1], fit.data.values.shape[1]))
-        )
-        out += [abs(own).max() - band, (abs(cross[len(own) + 1 :]) - cross_band).max()]
-    return np.round(out, 3)
+def _is_to_be_believed(observed: Findings, free: Findings) -> bool:
+    """Whether the model under a noise model is the better plant. If not, ``free`` learns from it."""
+    rival, chosen = observed.chosen, free.chosen
+    is_noise, holds = leaves_noise(rival.fit, SLACK), holds_under_its_controller(rival.fit)
+    if chosen.fit.noise.is_random_walk:
+        return is_noise
+    # Plain Gaussian innovations, or any noise in a loop, would mislead a free run.
+    is_plain = rival.fit.noise.tail == np.inf or (rival.fit.data.feedback and holds is not False)
+    flattens = _bends(chosen) and not _bends(rival)
+    if is_noise and (holds or (is_plain and not flattens)):
+        return True
+    run = rival.fit.under(rival.fit.noise.white()).optimised(4, "offsets")
+    if not rms(run.errors).max() < RUNAWAY:
+        return bool(rms(chosen.fit.errors).max() > FAIR)
+    if np.log(rms(run.errors) * rival.inflation / rms(chosen.errors)).mean() < SAME_ERROR:
+        return True
+    if flattens:
+        return is_noise and best_of(observed.candidates).score > rival.score - CLEAR_GAIN / 2
+    # The same structure fitted to its free run gains only by chance, if it is right.
+    refitted = free.search.finished(run)
+    gain = np.log(rms(run.errors) / rms(refitted.fit.errors)).mean()
+    chance = min(np.log(assessed(run, free.search.floor).inflation), MOST_CHANCE)
+    if is_noise and gain < SAME_ERROR + chance:
+        return True
+    if not rival.fit.noise.has_events and refitted.score < chosen.score + WITHIN_REACH:
+        free.offer(refitted)
+    return False
 
 
-def is_noise(fit: Fit, slack: float) -> bool:
-    """Whether errors are white, and their sizes too: a model's own errors come in bursts."""
-    return bool(diag(fit).max() < slack)
+def leaves_noise(fit: Fit, slack: float) -> bool:
+    """Whether the errors are white and unrelated to past signals, and their sizes too.
+
+    A model's own errors come in bursts, where the signals are large.
+    """
+    limit = 3 * np.sqrt(fit.point.variances)[:, None]
+    errors, values = fit.errors.clip(-limit, limit), fit.data.values[fit.data.rows]
+    for series in (errors, abs(errors)):
+        own, cross, band, cross_band = residual_tests(series.T, values[: series.shape[1]])
+        if abs(own).max() > band + slack or (abs(cross[len(own) + 1 :]) > cross_band + slack).any():
+            return False
+    return True

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from .._runtime import progress
 from ..regression.held_out import best_of
 from . import basis_functions, directions, disturbances
 from .data import EstimationData
-from .fit import TOLERANCE, Fit
+from .fit import Fit
 from .noise import Noise, random_walk
 from .score import Candidate, assessed, price
 from .stability import instability, persists
@@ -29,9 +30,22 @@ WORTHWHILE = 3e-3  # in score: a smaller gain ends a descent
 LONG = 2500  # samples times outputs from which threads pay
 SWEEPS = 3
 FEW_INDEPENDENT = 120
-RUGGED_FINALISTS = 3  # there the fitted error says little of the score
+RUNNERS_UP = 2
+OUTLOOK = 4  # times its latest gain: what a start may yet gain
 FINER = 6
 MOST_THREADS = 8
+
+
+class _Heat(NamedTuple):
+    """A start after one round of a race."""
+
+    fit: Fit
+    score: float  # a rough one
+    gain: float  # over the round's second half
+
+    def may_beat(self, bar: float) -> bool:
+        moving = self.fit.stopped == "iteration limit"
+        return self.score - OUTLOOK * self.gain < bar + (HOPELESS if moving else 0)
 
 
 @dataclass(eq=False)
@@ -41,6 +55,7 @@ class Search:
     bar: Any
     disturbed: bool = False  # whether a descent tries other noise models
     may_fit_rates: bool = False  # whether a plant that drifts is fitted by its rate of change
+    most_order: float = np.inf  # of the linear models that a search starts from
     floor: Array | float = 1e-5  # of the outputs' deviations: errors below it count as none
     correlation_time: float = 1.0  # of the latest best candidate
 
@@ -77,29 +92,29 @@ class Search:
         Those with no hope of beating a ``rival`` are left out.
         """
         fits, steps = list(starts), HEAT
-        if fits and self.is_rugged(fits[0].data):
-            finalists = max(finalists, RUGGED_FINALISTS)
         bar = np.inf if rival is None else self.rough_score(rival.fit) + instability(rival.fit)
-
-        def advanced(fit: Fit) -> tuple[float, float, Fit]:
-            halfway = fit.optimised(steps // 2 + 1)
-            after = (
-                halfway.optimised(steps // 2) if halfway.stopped == "iteration limit" else halfway
-            )
-            price = instability(after)
-            return self.rough_score(after) + price, self.rough_score(halfway) + price, after
-
+        ranking: list[_Heat] = []
         while fits:
-            results = sorted(self.each(advanced, fits), key=lambda result: result[0])
-            hopeful = [
-                fit
-                for now, before, fit in results
-                if now - 5 * (before - now) < bar + HOPELESS * (fit.stopped == "iteration limit")
-            ]
-            fits, steps = hopeful[: max(finalists, len(fits) // 3)], 2 * steps
+            heats = sorted(self.each(partial(self._heat, steps), fits), key=lambda own: own.score)
+            hopeful = [heat for heat in heats if heat.may_beat(bar)]
+            ranking = hopeful + ranking[len(fits) :]
+            fits = [heat.fit for heat in hopeful[: max(finalists, len(fits) // 3)]]
             if len(fits) <= finalists:
                 break
-        return sorted(self.each(self.finished, fits), key=lambda candidate: candidate.score)
+            steps *= 2
+        found = self.each(self.finished, fits)
+        # A winner may prove to be on the brink of running away, which only its score shows.
+        least = min((own.score for own in filter(None, [*found, rival])), default=np.inf)
+        next_best = ranking[len(fits) :][:RUNNERS_UP]
+        found += self.each(self.finished, [own.fit for own in next_best if own.score < least])
+        return sorted(found, key=lambda candidate: candidate.score)
+
+    def _heat(self, steps: int, fit: Fit) -> "_Heat":
+        after = halfway = fit.optimised(steps - steps // 2)
+        if halfway.stopped == "iteration limit":
+            after = halfway.optimised(steps // 2)
+        score = self.rough_score(after)
+        return _Heat(after, score + instability(after), self.rough_score(halfway) - score)
 
     def through_a_filter(self, starts: list[Fit]) -> list[Fit]:
         """The best few of some free runs, fitted by the changes of their errors.
@@ -173,7 +188,7 @@ class Search:
 
     def polished(self, fit: Fit) -> Fit:
         """Fitted to the end, unless that makes it less stable."""
-        final = fit.optimised(2 * LEG, tolerance=TOLERANCE / 5)
+        final = fit.optimised(LEG)
         fit = final if instability(final) <= instability(fit) + 0.01 else fit
         if fit.noise.order and not persists(fit):  # a slow disturbance leaves the level open
             centred = fit.under(fit.noise.white()).optimised(4, "offsets").plant

@@ -17,8 +17,11 @@ from .stability import drifts
 
 MOST_DIRECTIONS = 4
 FINEST = 1e-3  # of the linear model's error: a smaller one counts as none
+# Likewise for a rate of change. A plant that integrates is run along a few smooth moves, and a
+# finer fit learns those moves.
+FINEST_RATE = 0.1
 STARTS = 8  # directions tried from each seed
-FAR = 0.7  # in score: a plainer seed that lags by more is dropped
+FAR = 0.3  # in score: a plainer seed that lags by more is dropped
 DECISIVE = 25  # in log likelihood
 WORTH_A_DESCENT = 0.008
 OUT_OF_REACH = 0.1  # in score: a family that lags by more is not taken further
@@ -128,10 +131,10 @@ class Selection:
             # Extra states help a linear model to mimic a nonlinearity, so low orders start too.
             lower = [own for own in ladder if own.fit.parameters < 0.75 * best.fit.parameters]
             near = [own for own in lower if own.score < best_of(lower).score + OUT_OF_REACH]
-            self.seeds.append([best, *[own for own in near if own.score < best.score + 1][:1]])
+            self.seeds.append([best, *[own for own in near if own.score < best.score + FAR][:1]])
         if not self.candidates:
             raise ValueError("too few samples for any model of this family")
-        floor = FINEST * np.nan_to_num(rms(self.chosen.errors), posinf=0)
+        floor = (FINEST_RATE if noises[0].is_random_walk else FINEST) * np.nan_to_num(rms(self.chosen.errors), posinf=0)
         self.search.floor = np.maximum(self.search.floor, floor)
 
     def nonlinear(self, dimension: int | None) -> None:
@@ -158,7 +161,7 @@ class Selection:
         for index, seeds in enumerate(self.seeds):
             rough = search.rough_score(self.chosen.fit) + OUT_OF_REACH if bar < np.inf else bar
             others = [own[0] for own in raced.values() if search.rough_score(own[0].fit) < rough]
-            within_reach = seeds and (q == 1 or others or seeds[0].merit < bar + OUT_OF_REACH)
+            within_reach = seeds and (q == 1 or others or seeds[0].merit < bar + 2 * CLEAR_GAIN)
             if within_reach and (found := self._raced(index, q, others)):
                 if index + 1 < len(self.families) and self._gains(found[0], index):
                     found[0] = search.descended(found[0], 1, [search.other_orders])

@@ -39,6 +39,8 @@ def persists(fit: Fit) -> bool:
 
 def drifts(fit: Fit) -> bool:
     """Whether a free run integrates its own errors, which leaves it only a few independent ones."""
+    if fit.data.feedback:  # there the changes of the errors are those of the controller too
+        return False
     return persists(fit) and correlation_time(fit.errors) > len(fit.data) / FEW_ERRORS
 
 

@@ -113,7 +113,7 @@ class NARXFamily:
         """Models of rising order, at the probed delays or at none."""
         found: list[Candidate] = []
         tried: set[LagSets] = set()
-        for order in ORDERS:
+        for order in (n for n in ORDERS if n * self.data.outputs <= search.most_order):
             rungs = {
                 self.space.rung(order, delays) for delays in (self.delays, [1] * len(self.delays))
             }

@@ -14,7 +14,7 @@ from ..estimation.score import Candidate, has_levelled_off
 from ..estimation.search import Search
 from ..estimation.structure import Basis, blank
 from ..regression.least_squares import ridged, solve
-from .structure import MOST_ORDER, StateSpace, reductions, with_more_states
+from .structure import FULL_ORDER, MOST_ORDER, StateSpace, reductions, with_more_states
 
 ORDERS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 36, 40)
 PLAIN_DELAY = 20
@@ -144,16 +144,18 @@ class StateSpaceFamily:
         if 0 < probed.max() <= PLAIN_DELAY:  # a smooth input hides a short delay from the probe
             choices.append((0 * probed, not data.feedback))
         sources = [
-            (SubspaceStart(data, lags, length), direct)
-            for lags, direct in choices
-            for length in arx_lengths(data)
+            [SubspaceStart(data, lags, length) for length in arx_lengths(data)]
+            for lags, _ in choices
         ]
         found: list[Candidate] = []
-        for order in ORDERS if self.order is None else [self.order]:
-            starts = (source.fit(order, noise, direct, given) for source, direct in sources)
+        for order in [n for n in ORDERS if n <= search.most_order] if not given else [self.order]:
+            starts = []
+            for (_, direct), own in zip(choices, sources, strict=True):
+                fits = filter(None, (source.fit(order, noise, direct, given) for source in own))
+                starts += sorted(fits, key=search.rough_score)[: 2 if order <= FULL_ORDER else 1]
             grown = [fit for last in found[-1:] for fit in with_more_states(last.fit, search.rng)]
             grown = [fit for fit in grown if fit.plant.layout.states == order]
-            found += map(search.with_integrators, search.raced([*filter(None, starts), *grown]))
+            found += map(search.with_integrators, search.raced([*starts, *grown[-2:]]))
             if has_levelled_off(found, 2 + order // 8):
                 break
         return found

@@ -1,5 +1,7 @@
 """``identify``: from records to a model, with nothing to tune."""
 
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,9 @@ from .estimation.data import EstimationData
 from .estimation.finishing import Finish
 from .estimation.fit import Fit
 from .estimation.focus import best_selection
-from .estimation.noise import Noise
 from .estimation.score import Candidate
-from .estimation.search import Search, searching
-from .estimation.selection import Family, Selection
+from .estimation.search import searching
+from .estimation.selection import MOST_DIRECTIONS, Family, Selection
 from .narx import finishing as narx
 from .narx.lag_space import MOST_REGRESSORS, Given, LagSpace
 from .narx.model import NARX
@@ -116,42 +117,51 @@ def identify(
 
     with searching(rng) as search:
 
-        def fitted(whole: EstimationData) -> tuple[Selection, Fit]:
+        def fitted(whole: EstimationData) -> tuple[tuple[Selection, Fit], Fit]:
             data = whole.excerpt(SEARCH_SAMPLES)
-            space = LagSpace(given, data.outputs, data.history, data.feedback)
-            families: dict[str, Family] = {
-                "narx": NARXFamily(data, space, delays),
-                "state_space": StateSpaceFamily(data, delays, order),
-            }
-            wanted = [own for name, own in families.items() if family in ("auto", name)]
-            rivals: list[Family] = []  # for the baseline, whatever was given
-            if not space.free.all() or family == "state_space":
-                rivals.append(NARXFamily(data, space.unbound(), delays))
-            if order is not None or family == "narx":
-                rivals.append(StateSpaceFamily(data, delays, None))
-
-            def select(search: Search, noises: list[Noise], earlier: Selection | None) -> Selection:
-                return Selection.made(
-                    search, wanted, rivals, noises, dimension, earlier.candidates if earlier else []
-                )
-
+            wanted, rivals = _families(data, family, given, order, delays, size > 1)
+            select = partial(Selection.of_linear, wanted, rivals, dimension)
             selection = best_selection(search, select, focus, data.outputs)
-            return selection, selection.search.on_all_samples(selection.chosen, whole)
+            fit, linear = selection.final_fits(whole)
+            return (selection, linear), fit
 
-        selection, fit = without_outliers(searched, fitted, notes)
-        searched = fit.data
+        (selection, linear), fit = without_outliers(searched, fitted, notes)
 
-        def at_full_rate(fit: Fit) -> Fit:
-            return fit if size == 1 else rate.refitted(fit, size, records, selection.search)
+        def finish(fit: Fit) -> Finish:
+            if size > 1:
+                fit = rate.refitted(fit, size, records, selection.search)
+            return Finish(fit, search, record)
 
-        fit = at_full_rate(fit)
         baseline = None
-        if selection.baseline is not selection.chosen:
-            linear = at_full_rate(selection.search.on_all_samples(selection.baseline, searched))
+        if linear is not fit:
             table = {0: _expected(selection.baseline) | {"verdict": "the best linear model"}}
-            baseline = _finished(Finish(linear, search, record), as_table(table), [], None)
-        notes = _remarks(selection, baseline) + notes
-        return _finished(Finish(fit, search, record), _table(selection), notes, baseline)
+            baseline = _finished(finish(linear), as_table(table), [], None)
+        notes = [*_remarks(selection, baseline), *_limits(selection, order), *notes]
+        return _finished(finish(fit), _table(selection), notes, baseline)
+
+
+def _families(
+    data: EstimationData,
+    family: str,
+    given: Given,
+    order: int | None,
+    delays: list[int],
+    decimated: bool,
+) -> tuple[list[Family], list[Family]]:
+    """Those that the model may come from, and those that only its baseline may."""
+    space = LagSpace(given, data.outputs, data.history, data.feedback)
+    wanted: list[Family] = []
+    rivals: list[Family] = []
+    if not decimated:  # lags cannot be brought back to the record's own rate
+        if family != "state_space":
+            wanted.append(NARXFamily(data, space, delays))
+        if family == "state_space" or not space.free.all():
+            rivals.append(NARXFamily(data, space.unbound(), delays))
+    if family != "narx":
+        wanted.append(StateSpaceFamily(data, delays, order))
+    if family == "narx" or order is not None:
+        rivals.append(StateSpaceFamily(data, delays, None))
+    return wanted, rivals
 
 
 def _checked_family(family: str, order: int | None, focus: str, stable: Any, lags: bool) -> str:
@@ -220,7 +230,7 @@ def _table(selection: Selection) -> Table:
     return as_table(rows)
 
 
-def _remarks(selection: Selection, baseline: Model | None) -> list[str]:
+def _remarks(selection: Selection, baseline: NARX | HiddenState | None) -> list[str]:
     remarks = []
     if baseline is not None and selection.baseline is not selection.candidates[0]:
         bent = min(selection.candidates, key=lambda candidate: candidate.score)
@@ -234,3 +244,26 @@ def _remarks(selection: Selection, baseline: Model | None) -> list[str]:
                 f"does {rival} ({kind}; see .baseline)."
             )
     return remarks
+
+
+def _limits(selection: Selection, order: int | None) -> Iterator[str]:
+    """Where the search ended only because it may go no further."""
+    plant = selection.chosen.fit.plant
+    if selection.search.effort.is_used_up:
+        yield (
+            "The search reached its limit of effort: a higher order or dimension, if you give "
+            "one, may fit better."
+        )
+    if selection.dimension is None and plant.dimension == MOST_DIRECTIONS:
+        yield (
+            f"The search reached its limit of {MOST_DIRECTIONS} directions: give a larger "
+            "dimension to try more."
+        )
+    if isinstance(plant, Autoregression):
+        if plant.space.is_at_limit(plant.lags):
+            yield (
+                "The search reached its limit of lags, so the order may be too low: give more "
+                'y_lags, or try family="state_space".'
+            )
+    elif order is None and plant.layout.states >= MOST_ORDER - 1:
+        yield f"The search reached its limit of order {MOST_ORDER}: the plant may have more modes."

@@ -168,7 +168,9 @@ def _restarts(spans: Array, count: int) -> Array:
 
 def _plain(array: Array) -> Array:
     """In the one memory layout that the kernels are compiled for."""
-    return np.require(array, float, "CW")
+    return (
+        array if array.flags.carray and array.dtype == float else np.array(array, float, order="C")
+    )
 
 
 def _aligned(rows: int, columns: int) -> Array:

@@ -8,7 +8,7 @@ Fields = dict[str, Any]
 def from_format_1(fields: Fields, family: str) -> Fields:
     """Format 1 held tables as objects, no noise model but a NARX gain, and no covariance."""
     outputs = fields["outputs"]
-    new = fields | {"family": family, "expected_error": None, "covariance": None}
+    new: Fields = fields | {"family": family, "expected_error": None, "covariance": None}
     new |= {"stopped": "not recorded", "criterion": fields.get("criterion", "free run")}
     new["linear"] = fields["linear"] and from_format_1(fields["linear"], family)
     states = fields["coverage"]["points"]["shape"][1] - len(fields["inputs"])
@@ -17,7 +17,8 @@ def from_format_1(fields: Fields, family: str) -> Fields:
         found = fields["decomposition"]
         new["decomposition"] = found | {"trials": _columns(found["trials"])}
         # The gain was (outputs, depth): on each output's own latest lags, which lead the states.
-        depth, values, state = fields["gain"]["shape"][1], new.pop("gain")["values"], 0
+        depth, values, state = fields["gain"]["shape"][1], fields["gain"]["values"], 0
+        del new["gain"]
         for output, name in enumerate(outputs):
             for lag in range(max(fields["lags"][name], default=0)):
                 gain[state][output] = values[output * depth + lag] if lag < depth else 0.0

@@ -1,5 +1,6 @@
 """The interface that every model family shares."""
 
+import re
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -23,6 +24,7 @@ from .system import Run, System, run_of
 
 START_WINDOW = 1000  # samples: later ones say no more about the first state
 DT_ROUNDING = 0.01  # sampling times that differ by a smaller share are the same
+UNNAMED = re.compile(r"[uy]\d+")  # what a record calls signals that were given no name
 MAX_PREDICTION_STEPS = 2_000_000_000
 
 
@@ -253,10 +255,9 @@ class Model(ABC):
             and abs(first.dt / self.dt - 1) > DT_ROUNDING
         ):
             raise ValueError(f"the model's dt is {self.dt:g} s, but the record's is {first.dt:g} s")
-        u, y = (
-            [given.index(name) for name in own] if set(given) == set(own) else slice(None)
-            for given, own in ((first.inputs, self.inputs), (first.outputs, self.outputs))
-        )
+        u, y = _positions(self.inputs, first.inputs), _positions(self.outputs, first.outputs)
+        if set(first.inputs) & set(self.outputs) - set(self.inputs):
+            raise ValueError(f"the model maps {self.inputs} to {self.outputs}, unlike: {first!r}")
         return [Data(r.U[:, u], r.Y[:, y], r.dt, self.inputs, self.outputs) for r in records]
 
     def spans(self, record: Data, least: int = 0) -> Iterator[slice]:
@@ -383,6 +384,20 @@ class Model(ABC):
 
         outputs = [*self.outputs, *more_outputs]
         return labels(self.dt, inputs=self.inputs, outputs=outputs, states=self.system.states)
+
+
+def _positions(own: tuple[str, ...], given: tuple[str, ...]) -> list[int]:
+    """Where each of a model's signals is among a record's: by name, unless either has none."""
+    for spelling in (str, str.casefold):
+        if sorted(map(spelling, own)) == sorted(names := list(map(spelling, given))):
+            return [names.index(spelling(name)) for name in own]
+    if len(own) > 1 and not any(all(map(UNNAMED.fullmatch, names)) for names in (own, given)):
+        raise ValueError(
+            f"the model's signals {', '.join(own)} are not the record's {', '.join(given)}, so "
+            "their order is in doubt: name them alike, as in Data(..., inputs=model.inputs, "
+            "outputs=model.outputs)"
+        )
+    return list(range(len(own)))
 
 
 def _point(value: Any, name: str, size: int) -> Array:

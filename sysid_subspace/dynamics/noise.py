@@ -54,7 +54,7 @@ class NoiseModel:
             A, K, _ = disturbance_filter(np.array([[a], [k]]))
             root = K.T * size
             for _ in range(samples.bit_length() if len(a) else 0):  # each pass doubles the horizon
-                longer = np.linalg.qr(np.vstack([root, root @ A.T]), mode="r")
+                longer = np.array(np.linalg.qr(np.vstack([root, root @ A.T]), mode="r"))
                 if not abs(longer[0, 0]) < limit:
                     break
                 root, A = longer, A @ A

@@ -6,15 +6,19 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from .._arrays import Array, as_count, squeeze
+from .._arrays import Array, as_columns, as_count, squeeze
 from ..regression.held_out import correlation
 from ..signals.data import Data, Records
+from ..signals.screening import without_codes
 from ..structure.wording import table_text
 from .model import Divergence, Model
 
 LAGS = 25
 WARMUP = 50
+SIGHTINGS = 3
 LEVEL = 0.01
+WORSE = 1.05  # times the baseline's RMSE
+UNSTABLE = 3.0  # deviations of the output
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +42,9 @@ class Validation:
     simulated: Array
     baseline_simulated: Array
     notes: tuple[str, ...]
+    closed_loop_rmse: Array | None = None  #: of the replay, where a controller was given
+    closed_loop_fit: Array | None = None
+    replayed: Array | None = None
 
     @property
     def white(self) -> bool:
@@ -58,6 +65,8 @@ class Validation:
             "linear RMSE": self.baseline_rmse,
             "linear fit %": self.baseline_fit,
         }
+        if self.closed_loop_fit is not None:
+            columns["closed-loop fit %"] = self.closed_loop_fit
         named: dict[str, list[Any]] = {"output": list(self.data.outputs)}
         return named | {label: np.atleast_1d(value).tolist() for label, value in columns.items()}
 
@@ -89,6 +98,9 @@ class Validation:
             ):
                 label += f": free-run fit {np.atleast_1d(fit)[o]:.1f}%"
                 lines[label] = run.reshape(data.Y.shape)[:, o]
+            if self.replayed is not None and self.closed_loop_fit is not None:
+                label = f"closed-loop replay: fit {np.atleast_1d(self.closed_loop_fit)[o]:.1f}%"
+                lines[label] = self.replayed.reshape(data.Y.shape)[:, o]
             trace(axis, data.time, data.dt, name, lines)
         return axes
 
@@ -107,15 +119,39 @@ class Validation:
         return axes
 
 
-def validate(model: Model, data: Records, warmup: int | None = None) -> Validation:
+def validate(
+    model: Model,
+    data: Records,
+    warmup: int | None = None,
+    *,
+    controller: Any = None,
+    reference: Any = None,
+) -> Validation:
     """Score a model's free run on one or several records, beside its linear baseline.
 
-    The first ``warmup`` outputs of each unbroken stretch start the run and are not scored. The
-    default is 50, or a tenth of a shorter record, and never less than the models' memory.
+    Parameters
+    ----------
+    model : any model
+    data : Data, or a list of them
+    warmup : int, optional
+        How many outputs of each unbroken stretch start the run and are not scored. The default is
+        50, or a tenth of a shorter record, and more for a long delay or a high order.
+    controller : a python-control system, optional
+        Replay the closed loop with it too. Its inputs are the errors r − y, or the references and
+        then the outputs. It starts bumplessly, and keeps to limits that the logged inputs show.
+    reference : (N,) or (N, outputs), or a list of them for a list of records
+        The logged set point, which a controller needs.
+
+    Returns
+    -------
+    Validation
     """
-    records = model.matched(data)
+    if (controller is None) != (reference is None):
+        raise TypeError("a closed-loop replay needs both controller and reference")
+    screened = [without_codes(record) for record in model.matched(data)]
+    records, notes = [own for own, _ in screened], [note for _, own in screened for note in own]
     if warmup is None:
-        warmup = max(model.memory, model.baseline.memory, min(WARMUP, max(map(len, records)) // 10))
+        warmup = max(_warmup(own, max(map(len, records))) for own in (model, model.baseline))
     as_count(warmup, "warmup (the model's memory)", model.memory)
     longer = max(model, model.baseline, key=lambda candidate: candidate.memory)
     offsets = np.cumsum([0, *map(len, records)])
@@ -133,7 +169,6 @@ def validate(model: Model, data: Records, warmup: int | None = None) -> Validati
     if known.sum(axis=0).min() < 2:
         raise ValueError(f"too few samples to score after a warm-up of {warmup}")
 
-    notes: list[str] = []
     runs, errors = [], []
     for candidate, name in ((model, "The model"), (model.baseline, "The linear baseline")):
         run = np.full(Y.shape, np.nan)
@@ -149,6 +184,23 @@ def validate(model: Model, data: Records, warmup: int | None = None) -> Validati
             errors.append(np.full(Y.shape[1], np.inf))
         notes += [f"{name}: {caution}." for caution in cautions[:1]]
         runs.append(squeeze(run))
+    if np.log(errors[0] + 1e-150).mean() > np.log(WORSE * errors[1] + 1e-150).mean():
+        notes.append(
+            "On this record the model is worse than its own linear baseline: prefer "
+            "model.baseline, or identify again from a record like this one."
+        )
+    replayed = None
+    if controller is not None:
+        from .replay import Loop
+
+        loop, R = Loop(model, controller, U), _references(reference, data, records)
+        replayed = np.full(Y.shape, np.nan)
+        for span in spans:
+            replayed[span] = loop.replayed(U[span], Y[span], R[span], max(warmup, 1))
+        missed = np.nan_to_num(abs(scored - replayed), nan=np.inf).clip(0, 1e100)
+        errors.append(np.sqrt(np.mean(missed**2, axis=0, where=known)))
+        if (errors[2] > UNSTABLE * np.nanstd(scored, axis=0)).any():
+            notes.append("The replay runs away: the model is not stable under this controller.")
     fits = [100 * (1 - error / (np.nanstd(scored, axis=0) + 1e-150)) for error in errors]
     rows = known.all(axis=1) & (abs(residuals) < 1e100).all(axis=1)
     own, cross, band, cross_band = residual_tests(residuals[rows], U[rows])
@@ -166,7 +218,25 @@ def validate(model: Model, data: Records, warmup: int | None = None) -> Validati
         simulated=runs[0],
         baseline_simulated=runs[1],
         notes=tuple(notes),
+        closed_loop_rmse=None if replayed is None else squeeze(errors[2])[()],
+        closed_loop_fit=None if replayed is None else squeeze(fits[2])[()],
+        replayed=None if replayed is None else squeeze(replayed),
     )
+
+
+def _warmup(model: Model, samples: int) -> int:
+    """Enough to show each state a few times over, once the delayed inputs are known."""
+    more = min(SIGHTINGS * len(model.system.states), samples // 5)
+    return max(min(WARMUP, samples // 10), model.memory + more)
+
+
+def _references(reference: Any, data: Records, records: list[Data]) -> Array:
+    """(N, outputs), end to end."""
+    parts = [reference] if isinstance(data, Data) else list(reference)
+    parts = [as_columns(part, "reference", len(records[0].outputs)) for part in parts]
+    if list(map(len, parts)) != list(map(len, records)):
+        raise ValueError("reference must have a value for each sample of each record")
+    return np.vstack(parts)
 
 
 def residual_tests(residuals: Array, U: Array) -> tuple[Array, Array, float, Array]:

@@ -157,7 +157,8 @@ class EstimationData:
         for first, last in pairwise(self.edges):
             for column, good in zip(values[first:last].T, known[first:last].T, strict=False):
                 if good.any() and not good.all():
-                    column[~good] = np.interp(*map(np.flatnonzero, (~good, good)), column[good])
+                    times = np.arange(len(column))
+                    column[~good] = np.interp(times[~good], times[good], column[good])
         return replace(self, values=values, known=known)
 
     def pieces(self, spans: list[tuple[int, int]]) -> "EstimationData":
@@ -177,7 +178,7 @@ class EstimationData:
         size, most = max(size, 4 * self.history), int(np.clip(2 * size, most, 3 * most))
         if len(self) <= 1.25 * most:
             return self
-        pieces = []
+        pieces: list[tuple[int, int]] = []
         for first, last in pairwise(self.edges):
             count = max(round((last - first - self.history) / size), 1)
             pieces += pairwise(np.linspace(first + self.history, last, count + 1).astype(int))
@@ -188,7 +189,8 @@ class EstimationData:
             int(np.argmin([Y[a:b].min() for a, b in pieces])),
             *np.argsort(np.arange(len(pieces)) * GOLDEN % 1, kind="stable").tolist(),
         ]
-        chosen, total = [], 0
+        chosen: list[tuple[int, int]] = []
+        total = 0
         for first, last in (pieces[index] for index in dict.fromkeys(order)):
             has_room = not chosen or total + (last - first) / 2 < most
             if has_room and self.known[first:last].any(axis=0).all():

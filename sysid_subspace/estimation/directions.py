@@ -166,7 +166,7 @@ def rearranged(fit: Fit) -> Iterator[Fit]:
     """With a channel that reads another rho too, or with a channel more or fewer."""
     plant, at = fit.plant, fit.plant.layout
     for channel in range(at.channels):
-        for direction in np.flatnonzero(~plant.basis.support(channel)):
+        for direction in np.flatnonzero(~plant.basis.support(channel)).tolist():
             if (start := _coupled(fit, channel, direction)).plant.is_allowed():
                 yield start
     yield from (start for start in narrower(fit) if start.plant.dimension == at.directions)

@@ -5,18 +5,22 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._arrays import Array
+from ..regression.held_out import correlation
 from ..signals.data import Data
 from ..structure.wording import plural
 from .fit import Fit
 from .stability import persists
 
 NEXT_TO_NOTHING = 0.9  # of the output's deviation, left by the free run
+LATE = 0.25  # the correlation that shows a late response
+LATE_ROWS = 20_000
 INTEGRATING = 1e-9  # a rate of growth below this is an exact integrator's
 
 
 def of_fit(fit: Fit, record: Data, expected_error: Array) -> Iterator[str]:
     """Sentences on the disturbances, on stability, and on a model that says little."""
     yield from _disturbances(fit, record)
+    yield from _late_responses(fit, record)
     rate, length = fit.growth_rate, fit.data.horizon
     if rate * length > 1:
         yield "The model is unstable: its free run diverges, so run it in closed loop or predict."
@@ -29,6 +33,24 @@ def of_fit(fit: Fit, record: Data, expected_error: Array) -> Iterator[str]:
         )
     elif (expected_error > NEXT_TO_NOTHING * fit.data.scale[: fit.data.outputs]).all():
         yield "The model explains next to nothing: the inputs may not drive the outputs."
+
+
+def _late_responses(fit: Fit, record: Data) -> Iterator[str]:
+    """Where the errors' changes follow an input's, later than any lag that was tried."""
+    data, span = fit.data, fit.data.longest
+    errors = np.diff(fit.point.errors[span][:LATE_ROWS], axis=0)
+    changes = np.diff(data.values[data.rows[span][:LATE_ROWS], data.outputs :], axis=0)
+    first, last = data.history + 1, len(errors) // 2
+    if last <= first or not np.isfinite(fit.point.cost) or data.barely_excited:
+        return
+    for name, u in zip(record.inputs, changes.T, strict=True):
+        sizes = np.max([abs(correlation(e, u, last)[last:]) for e in errors.T], axis=0)
+        lag = first + int(sizes[first:].argmax())
+        if sizes[lag] > max(LATE, 6 / np.sqrt(len(u)), 2 * sizes[:first].max()):
+            yield (
+                f"The model misses a response to {name} after about {lag} samples, beyond the "
+                f"limit of delay that the search reached: give u_lags that include {lag}."
+            )
 
 
 def _disturbances(fit: Fit, record: Data) -> Iterator[str]:

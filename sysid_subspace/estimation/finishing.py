@@ -29,6 +29,7 @@ from .structure import Structure
 NOISE_SAMPLES = 8000  # enough for the few parameters of a noise model
 COVARIANCE_SAMPLES = 12_000
 DRAWS = 100  # rows of a covariance's root, at most
+MOST_UNSEEN = 4.0  # of the squared error: what a random walk from the same start adds to it
 SHOWN = 2000  # samples of the run that describe it
 
 
@@ -85,7 +86,7 @@ class Finish:
         best = assessed(start.optimised(10, "noise"), self.search.floor, "noise")
         for _ in range(2 * disturbances.MOST_ORDER):
             options = map(best.fit.under, disturbances.filter_options(best.fit))
-            fits = self.search.each(lambda option: option.optimised(15, "noise"), list(options))
+            fits = self.search.each(lambda option: option.optimised(15, "noise"), list(options), 15)
             rival = min((assessed(f, self.search.floor, "noise") for f in fits), key=_score)
             if not rival.score < best.score - 1e-3:
                 break
@@ -140,7 +141,8 @@ class Finish:
         inflation = self.candidate.inflation
         if fit.noise.filters or fit.noise.has_events:
             free = free.optimised(3, "none")
-        error = rms(free.errors) * inflation
+        error = rms(free.errors)
+        error = np.sqrt(error**2 + _unseen_variance(fit, error)) * inflation
         return np.nan_to_num(error, nan=np.inf).clip(1e-12, 1e6) * self.y_scale
 
     def all_of(self, rho: Array) -> Array:
@@ -169,6 +171,21 @@ class Finish:
             "coverage": Coverage.of(V, Y, rho, len(data)),
             "notes": (*notes, *findings.of_fit(self.fit, self.record, self.expected_error)),
         }
+
+
+def _unseen_variance(fit: Fit, error: Array) -> Array:
+    """What a fresh record's error will hold beyond this one's, whose mean level the fit took out."""
+    from scipy.signal import lfilter
+
+    noise, records, length = fit.noise, len(fit.data.spans), fit.data.horizon
+    unseen = np.zeros(len(error))
+    if noise.levels and records > 1:
+        unseen += 2 * fit.noise_starts[:, -len(error) :].var(axis=0) / (records - 1)
+    for output, (a, k) in enumerate(zip(*noise.arma, strict=True)):
+        response = lfilter(np.append(0, k), np.append(1, -a), np.eye(1, length)[0]).clip(-1e6, 1e6)
+        level = fit.point.variances[output] * (response.cumsum() ** 2).sum() / length**2
+        unseen[output] += min(2 * level, MOST_UNSEEN * error[output] ** 2)
+    return unseen
 
 
 def _score(candidate: Candidate) -> float:

@@ -139,15 +139,16 @@ class Fit:
         Where the plant is known to be stable, no step may take it near the limit.
         """
         predictor, start = self._posed(fitting)
+        least_gain, damping = tolerance * self.data.counts.sum(), min(self.damping, 1e-2)
 
         def evaluate(point: Point) -> Evaluation:
-            if self.data.stable and fitting == "all" and point.cost < start.cost:
+            cost = point.cost
+            if self.data.stable and fitting == "all" and cost < start.cost:
                 rate = predictor.plant_at(point.theta).growth_rate(self.mean_gradient)
                 if rate > max(2 * self.data.slowest_decay, self.growth_rate):
-                    return np.inf, lambda: GaussNewton(predictor, point)
-            return point.cost, lambda: GaussNewton(predictor, point)
+                    cost = np.inf
+            return cost, lambda: GaussNewton(predictor, point, least_gain)
 
-        least_gain, damping = tolerance * self.data.counts.sum(), min(self.damping, 1e-2)
         best = minimise(start, evaluate, predictor.moved, iterations, least_gain, damping)
         starts = np.hsplit(best.point.starts, [self.plant.layout.states])
         plant, noise = predictor.parts_at(best.point.theta)

@@ -4,7 +4,7 @@ Where the errors are noise, a noise model keeps them from shaping the plant. Whe
 model's own shortfall, a noise model would hide them, and the plant would simulate worse.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
@@ -18,7 +18,7 @@ from .fit import Fit
 from .noise import Noise
 from .predictor import FLOOR
 from .score import Candidate, assessed
-from .search import Search
+from .search import MOST_EFFORT, Effort, Search
 from .stability import persists
 
 # Free-run errors, in deviations of the output:
@@ -50,6 +50,9 @@ class Findings(Protocol):
     @property
     def chosen(self) -> Candidate: ...
 
+    def grow(self) -> None:
+        """Go on from the linear models to nonlinear ones."""
+
     def offer(self, candidate: Candidate) -> None: ...
 
 
@@ -57,32 +60,57 @@ Found = TypeVar("Found", bound=Findings)
 
 
 def best_selection(
-    search: Search,
-    select: Callable[[Search, list[Noise], Found | None], Found],
-    focus: str,
-    outputs: int,
+    search: Search, select: Callable[[Search, list[Noise]], Found], focus: str, outputs: int
 ) -> Found:
-    """``select`` searches from some noise models, and may draw on what it found before."""
-    noises, disturbed = disturbances.first_guesses(outputs), replace(search, disturbed=True, floor=FLOOR)
+    """``select`` finds the linear models, from some first guesses at the noise."""
+    noises, search = disturbances.first_guesses(outputs), replace(search, effort=Effort())
+    disturbed = replace(search, disturbed=True, floor=FLOOR, effort=Effort(MOST_EFFORT / 2))
     if focus == "prediction":
-        return select(disturbed, noises, None)
-    free = select(replace(search, may_fit_rates=focus == "auto"), [Noise()], None)
-    chosen, linear = free.chosen, free.candidates[0]
-    if focus == "simulation" or _is_beyond_doubt(chosen, linear, free.search):
-        return free
+        return _grown(select(disturbed, noises))
+    free = select(replace(search, may_fit_rates=focus == "auto"), [Noise()])
+    if focus == "simulation":
+        return _grown(free)
+
+    linear, observed = free.candidates[0], None
     disturbed.most_order = max(linear.fit.plant.layout.states, 2 * outputs) + NOISE_STATES
+    if not _is_white(linear) and _is_plain_noise(
+        disturbed.descended(linear, moves=[_gaussian]).fit
+    ):
+        observed = _grown(select(disturbed, noises))
+        if _is_plain_noise(observed.chosen.fit):
+            return observed
+
+    chosen = _grown(free).chosen
+    if _is_beyond_doubt(chosen, linear, free.search):
+        return free
     misled = rms(chosen.fit.errors).max() > POOR or holds_under_its_controller(chosen.fit) is False
-    probe = None
-    if not misled and _bends(chosen):
-        probe = disturbed.descended(chosen, moves=[disturbances.neighbours])
-        if not leaves_noise(probe.fit, ROUGH_SLACK):
-            return free
-    observed = select(disturbed, noises, free)
+    probe = disturbed.descended(chosen, moves=[disturbances.neighbours]) if _bends(chosen) else None
+    if probe is not None and not misled and not leaves_noise(probe.fit, ROUGH_SLACK):
+        return free
+    observed = observed or _grown(select(disturbed, noises))
     if probe is not None and probe.score < observed.chosen.score:
         observed.offer(probe)
     if observed.chosen.score > chosen.score:
         return free
     return observed if misled or _is_to_be_believed(observed, free) else free
+
+
+def _grown(found: Found) -> Found:
+    found.grow()
+    return found
+
+
+def _gaussian(fit: Fit) -> Iterable[Fit]:
+    """Other noise models, until heavy tails show that there is more than plain noise."""
+    return disturbances.neighbours(fit) if fit.noise.tail == np.inf else ()
+
+
+def _is_white(candidate: Candidate) -> bool:
+    return correlation_time(candidate.fit.errors) < WHITE
+
+
+def _is_plain_noise(fit: Fit) -> bool:
+    return fit.noise.tail == np.inf and leaves_noise(fit, SLACK)
 
 
 def _bends(candidate: Candidate) -> bool:
@@ -100,7 +128,7 @@ def _is_beyond_doubt(chosen: Candidate, linear: Candidate, search: Search) -> bo
         return True
     # White errors leave nothing to a disturbance, unless a slow or doubtful part mimics one.
     is_sure = fit.growth_rate < -fit.data.slow_pole and chosen.inflation < WELL_DETERMINED
-    return is_sure and correlation_time(fit.errors) < WHITE and not fit.data.feedback
+    return is_sure and _is_white(chosen) and not fit.data.feedback
 
 
 def _is_to_be_believed(observed: Findings, free: Findings) -> bool:

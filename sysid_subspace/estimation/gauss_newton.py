@@ -22,8 +22,8 @@ class GaussNewton:
     So the cost is linear in the number of spans. A step holds theta, then each initial state.
     """
 
-    def __init__(self, predictor: Predictor, point: Point) -> None:
-        self.predictor, self.point = predictor, point
+    def __init__(self, predictor: Predictor, point: Point, least_gain: float = 0.0) -> None:
+        self.predictor, self.point, self.least_gain = predictor, point, least_gain
         self.scale = predictor.scale(point)
         self.residuals = point.errors * self.scale
         (spans, states), size = point.starts.shape, len(point.theta)
@@ -57,10 +57,9 @@ class GaussNewton:
 
     def _eliminated(self, damping: float) -> tuple[Array, Array, Array]:
         """The local blocks' inverses, those times the cross blocks, and what is left for theta."""
-        identity = np.broadcast_to(np.eye(self.local.shape[1]), self.local.shape)
-        local = self.local * (1 + max(damping, 1e-14) * identity)
-        solved = np.linalg.solve(local, np.concatenate([identity, self.cross], axis=2))
-        inverses, following = np.split(solved, [len(identity[0])], axis=2)
+        states = self.local.shape[1]
+        inverses = np.linalg.inv(self.local * (1 + max(damping, 1e-14) * np.eye(states)))
+        following = inverses @ self.cross
         reduced = ridged(self.hessian, damping * self._stiffness)
         rows = self.cross.shape[0] * self.cross.shape[1], len(reduced)
         return inverses, following, reduced - self.cross.reshape(rows).T @ following.reshape(rows)
@@ -78,7 +77,10 @@ class GaussNewton:
         return solver
 
     def step(self, damping: float) -> tuple[Array, float] | None:
-        """A damped step, bent to follow a curved valley (geodesic acceleration)."""
+        """A damped step, bent to follow a curved valley (geodesic acceleration).
+
+        One that promises less than ``least_gain`` is not worth the run that bending takes.
+        """
         if not self.finite:
             return None
         solver = self._solver(damping)
@@ -86,7 +88,7 @@ class GaussNewton:
         diagonal = np.append(self._stiffness, self.local.diagonal(axis1=1, axis2=2))
         length = step**2 @ diagonal
         promised = (step @ np.append(self.descent, self.local_descent) + damping * length) / 2
-        if self.J is not None:
+        if self.J is not None and promised > self.least_gain:
             probed = self.predictor.errors(*self.predictor.stepped(self.point, PROBE * step))
             slope = (probed * self.scale - self.residuals) / PROBE
             bend = solver(*self._transposed(2 / PROBE * (slope + self._applied(step))))

@@ -111,7 +111,8 @@ class Predictor:
 
     def plant_at(self, theta: Array) -> Structure:
         """With the matrix of theta, and f as it was."""
-        both = self.both.having(*self.by.entries.T, theta[: len(self._slots)])
+        rows, columns = self.by.entries.T
+        both = self.both.having(rows, columns, theta[: len(self._slots)])
         return self.noise.parted(self.plant, both)[0]
 
     def parts_at(self, theta: Array) -> tuple[Structure, Noise]:

@@ -77,11 +77,11 @@ def assessed(fit: Fit, floor: Array | float, fitting: str = "all") -> Candidate:
     rest += fit.plant.price + fit.noise.price + instability(fit)
     expected = on_own if data.feedback else on_fresh
     least = np.log(floor / np.sqrt(fit.point.variances))
-    scores = (
+    score, merit = (
         float(np.nan_to_num(rest + np.maximum(excess, least).mean(), nan=np.inf, posinf=np.inf))
         for excess in (on_fresh, expected)
     )
-    return Candidate(replace(fit), *scores, float(np.exp(expected)), tau, optimism)
+    return Candidate(replace(fit), score, merit, float(np.exp(expected)), tau, optimism)
 
 
 def _fresh_variance(fit: Fit, equations: GaussNewton, covariance: Array) -> float:

@@ -28,11 +28,13 @@ MOST_LEGS = 5
 HOPELESS = 0.03  # in score: a start that lags by more, and has stopped gaining, is given up
 WORTHWHILE = 3e-3  # in score: a smaller gain ends a descent
 LONG = 2500  # samples times outputs from which threads pay
-SWEEPS = 3
-FEW_INDEPENDENT = 120
+SWEEPS = 3  # through all kinds of move, at most
+FEW_INDEPENDENT = 120  # errors
+FILTERED = 3  # starts that are kept after a fit through a filter
 RUNNERS_UP = 2
 OUTLOOK = 4  # times its latest gain: what a start may yet gain
-FINER = 6
+FINER = 6  # times the samples of the search: where f may get finer
+MOST_EFFORT = 4e11  # about a minute on one core: then no more neighbours are tried
 MOST_THREADS = 8
 
 
@@ -49,24 +51,41 @@ class _Heat(NamedTuple):
 
 
 @dataclass(eq=False)
+class Effort:
+    """The multiplications that a search has spent. Unlike seconds, they repeat exactly."""
+
+    spent: float = 0.0
+
+    def spend(self, fits: list[Fit], steps: int) -> None:
+        for fit in fits:
+            self.spent += steps * fit.data.counts.sum() * fit.parameters * (fit.parameters + 100)
+
+    @property
+    def is_used_up(self) -> bool:
+        return self.spent > MOST_EFFORT
+
+
+@dataclass(eq=False)
 class Search:
     rng: np.random.Generator
     pool: Executor
     bar: Any
+    effort: Effort
     disturbed: bool = False  # whether a descent tries other noise models
     may_fit_rates: bool = False  # whether a plant that drifts is fitted by its rate of change
     most_order: float = np.inf  # of the linear models that a search starts from
     floor: Array | float = 1e-5  # of the outputs' deviations: errors below it count as none
     correlation_time: float = 1.0  # of the latest best candidate
 
-    def each(self, function: Callable[[Fit], Item], fits: list[Fit]) -> list[Item]:
-        """The function of each fit, on all cores where that pays."""
+    def each(self, function: Callable[[Fit], Item], fits: list[Fit], steps: int) -> list[Item]:
+        """The function of each fit, on all cores where that pays. It takes about ``steps``."""
 
         def quietly(fit: Fit) -> Item:
             with np.errstate(all="ignore"):  # trials that run away lose on their scores
                 return function(fit)
 
         self.bar.update(len(fits))
+        self.effort.spend(fits, steps)
         shared = len(fits) > 1 and fits[0].data.counts.sum() >= LONG
         return list((self.pool.map if shared else map)(quietly, fits))
 
@@ -95,18 +114,19 @@ class Search:
         bar = np.inf if rival is None else self.rough_score(rival.fit) + instability(rival.fit)
         ranking: list[_Heat] = []
         while fits:
-            heats = sorted(self.each(partial(self._heat, steps), fits), key=lambda own: own.score)
+            heats = self.each(partial(self._heat, steps), fits, steps)
+            heats.sort(key=lambda heat: heat.score)
             hopeful = [heat for heat in heats if heat.may_beat(bar)]
             ranking = hopeful + ranking[len(fits) :]
             fits = [heat.fit for heat in hopeful[: max(finalists, len(fits) // 3)]]
             if len(fits) <= finalists:
                 break
             steps *= 2
-        found = self.each(self.finished, fits)
+        found = self.each(self.finished, fits, LEG)
         # A winner may prove to be on the brink of running away, which only its score shows.
         least = min((own.score for own in filter(None, [*found, rival])), default=np.inf)
         next_best = ranking[len(fits) :][:RUNNERS_UP]
-        found += self.each(self.finished, [own.fit for own in next_best if own.score < least])
+        found += self.each(self.finished, [own.fit for own in next_best if own.score < least], LEG)
         return sorted(found, key=lambda candidate: candidate.score)
 
     def _heat(self, steps: int, fit: Fit) -> "_Heat":
@@ -122,10 +142,9 @@ class Search:
         Slow errors make the free run's cost rugged. This one is smooth, and leads into its valleys.
         """
         fits = [own.under(random_walk(own.data.outputs)) for own in starts if not own.noise.filters]
-        for steps, kept in ((2 * HEAT, 4), (LEG, 4)):
-            fits = sorted(self.each(lambda fit: fit.optimised(steps), fits), key=self.rough_score)[
-                :kept
-            ]
+        for steps in (2 * HEAT, LEG):
+            fits = self.each(partial(Fit.optimised, iterations=steps), fits, steps)
+            fits = sorted(fits, key=self.rough_score)[:FILTERED]
         return [fit.under(Noise()).optimised(HEAT, "offsets") for fit in fits]
 
     def with_integrators(self, best: Candidate) -> Candidate:
@@ -165,7 +184,7 @@ class Search:
         idle, moves = 0, self._moves(best) if moves is None else moves
         for move in moves * sweeps:
             first = best
-            while best.score < np.inf:
+            while best.score < np.inf and not self.effort.is_used_up:
                 before, best = best, self.improved(best, move(best.fit))
                 simpler = best.fit.parameters < before.fit.parameters
                 if best.score > before.score - _worthwhile(best) and not simpler:
@@ -232,4 +251,4 @@ def searching(rng: Seed) -> Iterator[Search]:
         ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool,
         np.errstate(all="ignore"),
     ):
-        yield Search(np.random.default_rng(rng), pool, bar)
+        yield Search(np.random.default_rng(rng), pool, bar, Effort())

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..regression.held_out import CLEAR_GAIN, Comparison, best_of, rms
 from . import directions
+from .data import EstimationData
 from .fit import Fit
 from .noise import Noise, random_walk
 from .predictor import FLOOR
@@ -46,24 +47,22 @@ class Selection:
     best: list[dict[int, Candidate]] = field(default_factory=list)
     seeds: list[list[Candidate]] = field(default_factory=list)
     rival: Candidate | None = None  # the best linear model outside what the user gave
-    earlier: list[Candidate] = field(default_factory=list)  # found under another noise model
 
     @classmethod
-    def made(
+    def of_linear(
         cls,
-        search: Search,
         families: Sequence[Family],
         rivals: Sequence[Family],
-        noises: list[Noise],
         dimension: int | None,
-        earlier: list[Candidate],
+        search: Search,
+        noises: list[Noise],
     ) -> "Selection":
-        """Search the families. The ``rivals`` only offer linear models, for the baseline."""
-        selection = cls(search, families, dimension, earlier=earlier)
-        selection.linear(noises)
+        """Search the families' linear models. The ``rivals`` only compete for the baseline."""
+        selection = cls(search, families, dimension)
+        selection._linear(noises)
         if search.may_fit_rates and drifts((linear := selection.candidates[0]).fit):
             by_rate = cls(replace(search, floor=FLOOR), families, dimension)
-            by_rate.linear([walk := random_walk(linear.fit.data.outputs)])
+            by_rate._linear([walk := random_walk(linear.fit.data.outputs)])
             if by_rate.candidates[0].fit.plant.integrators:  # or else the sensor only wanders
                 selection, noises = by_rate, [walk]
         ladders = (
@@ -71,9 +70,6 @@ class Selection:
         )
         if found := [search.descended(best_of(ladder)) for ladder in ladders if ladder]:
             selection.rival = best_of(found)
-        selection.nonlinear(dimension)
-        if dimension is not None and selection.of_dimension(dimension) is None:
-            raise ValueError(f"dimension {dimension} exceeds the independent regressors")
         return selection
 
     @property
@@ -104,22 +100,28 @@ class Selection:
         for wider in others:
             simpler = chosen if chosen.dimension else self.baseline
             margin = min(wider.optimism, 1) / 2 if chosen.dimension else 0
-            if wider.merit < simpler.merit - margin and self._clearly_beats(wider, simpler):
+            if wider.merit < simpler.merit - margin and clearly_beats(wider, simpler, self.search):
                 chosen = wider
         return chosen
-
-    def _clearly_beats(self, wider: Candidate, simpler: Candidate) -> bool:
-        """Under a noise model the errors are white, so a gain need not be spread along the record."""
-        found = self.compare(simpler, wider)
-        if self.search.disturbed and found.gain * len(wider.fit.data) > DECISIVE:
-            return found.gain > CLEAR_GAIN
-        return found.useful
 
     def offer(self, candidate: Candidate) -> None:
         """Take a candidate from elsewhere into account."""
         self.best.append({candidate.dimension: self.search.descended(candidate, 1)})
 
-    def linear(self, noises: list[Noise]) -> None:
+    def final_fits(self, whole: EstimationData) -> tuple[Fit, Fit]:
+        """The chosen model and the baseline, on all samples. A model that fails there is dropped."""
+        search = self.search
+        linear = search.on_all_samples(self.baseline, whole)
+        while (chosen := self.chosen) is not self.baseline:
+            fit = search.on_all_samples(chosen, whole)
+            is_free = self.dimension is None and chosen.dimension > 0
+            if not is_free or search.rough_score(fit) < search.rough_score(linear) + CLEAR_GAIN:
+                return fit, linear
+            for own in self.best:
+                own.pop(chosen.dimension, None)
+        return linear, linear
+
+    def _linear(self, noises: list[Noise]) -> None:
         for family in self.families:
             ladder = [own for start in noises for own in family.linear(self.search, start)]
             if not ladder:
@@ -134,14 +136,18 @@ class Selection:
             self.seeds.append([best, *[own for own in near if own.score < best.score + FAR][:1]])
         if not self.candidates:
             raise ValueError("too few samples for any model of this family")
-        floor = (FINEST_RATE if noises[0].is_random_walk else FINEST) * np.nan_to_num(rms(self.chosen.errors), posinf=0)
+        floor = (FINEST_RATE if noises[0].is_random_walk else FINEST) * np.nan_to_num(
+            rms(self.chosen.errors), posinf=0
+        )
         self.search.floor = np.maximum(self.search.floor, floor)
 
-    def nonlinear(self, dimension: int | None) -> None:
-        search = self.search
+    def grow(self) -> None:
+        """Add directions, up to the given dimension or for as long as they gain."""
+        search, dimension = self.search, self.dimension
         for q in range(1, 1 + (MOST_DIRECTIONS if dimension is None else dimension)):
             before = self.chosen
-            if dimension is None and (rms(before.errors) <= search.floor).all():
+            is_exact = (rms(before.errors) <= search.floor).all()
+            if dimension is None and (is_exact or (q > 1 and search.effort.is_used_up)):
                 break
             self._widen(q, np.inf if dimension else before.merit)
             wider, narrower = self.of_dimension(q), self.of_dimension(q - 1)
@@ -154,10 +160,13 @@ class Selection:
                 and (stalled or self.chosen.dimension < q - 1)
             ):
                 break
+        if dimension is not None and self.of_dimension(dimension) is None:
+            raise ValueError(f"dimension {dimension} exceeds the independent regressors")
 
     def _widen(self, q: int, bar: float) -> None:
         """Race each family's starts of dimension q, and take the leading families further."""
-        search, raced = self.search, {}
+        search = self.search
+        raced: dict[int, list[Candidate]] = {}
         for index, seeds in enumerate(self.seeds):
             rough = search.rough_score(self.chosen.fit) + OUT_OF_REACH if bar < np.inf else bar
             others = [own[0] for own in raced.values() if search.rough_score(own[0].fit) < rough]
@@ -193,14 +202,12 @@ class Selection:
         search.correlation_time, first = seeds[0].correlation_time, seeds[0].fit
         heats = [list(directions.wider(seed.fit, STARTS, search.rng)) for seed in seeds]
         borrowed = list(self.families[index].wider(search, seeds, others))
-        for fit in (own.fit for own in self.earlier if own.dimension == q):
-            if type(fit.plant) is type(first.plant):
-                borrowed.append(fit.under(first.noise))
-        winners = []
+        winners: list[Candidate] = []
         for starts in (borrowed, *heats):
             if search.is_rugged(first.data):
                 starts += search.through_a_filter(starts)
-            winners += search.raced(starts, rival=best_of(winners) if winners and starts is not heats[-1] else None)
+            rival = best_of(winners) if winners and starts is not heats[-1] else None
+            winners += search.raced(starts, rival=rival)[:1]
         return [best_of(winners), winners[-1]] if winners else []
 
     def _narrow(self, index: int, wider: Candidate) -> None:
@@ -211,6 +218,14 @@ class Selection:
         if narrow is not best[q] and narrow.score < wider.score + 2 * CLEAR_GAIN:
             narrow = self.search.descended(narrow, 1)
         best[q] = narrow
+
+
+def clearly_beats(wider: Candidate, simpler: Candidate, search: Search) -> bool:
+    """Under a noise model the errors are white, so a gain need not be spread along the record."""
+    found = comparison(simpler, wider, search.floor)
+    if search.disturbed and found.gain * len(wider.fit.data) > DECISIVE:
+        return found.gain > CLEAR_GAIN
+    return found.useful
 
 
 def _size(candidate: Candidate) -> int:

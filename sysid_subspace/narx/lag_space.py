@@ -38,6 +38,12 @@ class LagSpace:
                 return False
         return any(lags[self.outputs :]) and sum(map(len, lags)) <= MOST_REGRESSORS
 
+    def is_at_limit(self, lags: LagSets) -> bool:
+        """Whether the outputs' lags were free, and could not have been longer."""
+        deepest = max(max(chosen, default=0) for chosen in lags[: self.outputs])
+        is_full = sum(map(len, lags)) + len(lags) > MOST_REGRESSORS
+        return bool(self.free[0] and (deepest >= MOST_Y_LAGS or is_full))
+
     def rung(self, order: int, delays: Iterable[int]) -> LagSets:
         """That many lags of each free signal, with each input's starting at its delay."""
         ranges = [range(1, order + 1)] * self.outputs

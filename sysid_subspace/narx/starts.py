@@ -117,7 +117,7 @@ class NARXFamily:
             rungs = {
                 self.space.rung(order, delays) for delays in (self.delays, [1] * len(self.delays))
             }
-            starts = []
+            starts: list[Fit] = []
             for lags in sorted(filter(self.space.allows, rungs - tried)):
                 starts += self.one_step(lags, (), search).starts(0, noise)
                 starts += [

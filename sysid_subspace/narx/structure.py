@@ -89,7 +89,7 @@ class Autoregression(Structure):
 
     def start_prior(self, data: EstimationData, rows: Array) -> tuple[Array, Array]:
         """The measured outputs, give or take their noise and a common level."""
-        signal, lag = self.past
+        signal, _ = self.past
         covariance = np.diag(data.roughness[signal] ** 2)
         covariance += START_LEVEL**2 * (signal[:, None] == signal)
         precision = np.linalg.inv(self.whitening @ covariance @ self.whitening.T)
@@ -146,7 +146,7 @@ def _whitening(data: EstimationData, signal: int, lags: tuple[int, ...], integra
     rows = data.rows[spread(len(data), 2 * ROWS)]
     Z = lagged(data.values, rows, np.full(count, signal), np.array(lags, dtype=int))
     Z = (Z @ changes[first:].T) / np.sqrt(len(rows))
-    root = np.linalg.qr(np.vstack([Z, FAINTEST * np.eye(count - first)]), mode="r")
+    root = np.array(np.linalg.qr(np.vstack([Z, FAINTEST * np.eye(count - first)]), mode="r"))
     return block_diag(np.eye(first), np.linalg.inv(root.T)) @ changes
 
 

@@ -7,7 +7,6 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from .._arrays import Array
-from .least_squares import ridged, solve
 
 FOLDS = 5
 BLOCKS = 10
@@ -55,42 +54,6 @@ def compare(incumbent: Array, challenger: Array, floor: Array | float = 0.0) -> 
     return Comparison(float(t), float(1 - np.exp(np.log(ratios).mean())))
 
 
-def linearised_folds(
-    J: Array, errors: Array, precision: Array, pull: Array, interleaved: bool = False
-) -> tuple[Array, float]:
-    """The errors of a fit, as if each contiguous fold had been left out of it, to first order.
-
-    J, (N, outputs, parameters), holds the derivatives of the predictions; ``precision`` and
-    ``pull`` come from the prior. Folds are ``interleaved`` for a record in which things happen
-    only once. Also gives the effective number of parameters.
-    """
-    edges = np.linspace(0, len(J), FOLDS + 1).astype(int)
-    folds = [
-        slice(k, None, FOLDS) if interleaved else slice(*edges[k : k + 2]) for k in range(FOLDS)
-    ]
-    blocks = [J[fold].reshape(-1, J.shape[2]) for fold in folds]
-    parts = [errors[fold].ravel() for fold in folds]
-    grams = np.array([block.T @ block for block in blocks])
-    pulls = np.array([part @ block for part, block in zip(parts, blocks, strict=True)])
-    whole = ridged(grams.sum(axis=0), precision)
-    # Measured from the full fit's own next step, so that an unfinished fit gains nothing.
-    unfinished = solve(whole, pulls.sum(axis=0) + pull)
-    held_out = errors.copy()
-    for fold in range(FOLDS):
-        rest = ridged(np.delete(grams, fold, axis=0).sum(axis=0), precision)
-        step = solve(rest, np.delete(pulls, fold, axis=0).sum(axis=0) + pull)
-        held_out[folds[fold]] -= J[folds[fold]] @ (step - unfinished)
-    freedom = np.trace(solve(whole, grams.sum(axis=0)))
-    return held_out, float(freedom)
-
-
-def score(errors: Array, freedom: float, floor: Array | float) -> float:
-    """The log rms of held-out errors, (outputs, N), plus a price for each parameter."""
-    price = np.log(errors.size) / errors.size / 4 + PRICE / len(errors)
-    total = np.log(np.maximum(rms(errors), floor)).mean() + freedom * price
-    return np.inf if np.isnan(total) else float(total)
-
-
 class _HasScore(Protocol):
     @property
     def score(self) -> float: ...
@@ -133,16 +96,6 @@ def correlation_time(residuals: Array) -> float:
         faded = np.flatnonzero(ahead < 2 / np.sqrt(len(series)))
         longest = max(longest, 1 + 2 * ahead[: faded[0] if len(faded) else None].sum())
     return longest
-
-
-def whitened(residuals: Array, order: int = 8) -> Array:
-    """What the recent past of each of (outputs, N) residuals does not predict of it."""
-    rows = []
-    for series in residuals:
-        windows = np.lib.stride_tricks.sliding_window_view(series - series.mean(), order + 1)
-        past, now = windows[:, :-1], windows[:, -1]
-        rows.append(now - past @ solve(ridged(past.T @ past), now @ past))
-    return np.array(rows)
 
 
 def long_run_covariance(influence: Array, window: int) -> Array:

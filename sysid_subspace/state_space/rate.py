@@ -9,7 +9,6 @@ from ..estimation.data import EstimationData
 from ..estimation.fit import Fit
 from ..estimation.search import Search
 from ..signals.data import Data
-from .starts import from_other_family
 from .structure import StateSpace
 
 MOST_DELAY = 1000  # samples
@@ -17,10 +16,7 @@ FASTEST = 0.01  # a pole nearer to zero is put here
 
 
 def refitted(fit: Fit, size: int, records: list[Data], search: Search) -> Fit:
-    """A hidden-state fit to every sample, from one of any family to means of ``size`` samples."""
-    if not isinstance(fit.plant, StateSpace):
-        starts = [start.under(fit.noise) for start in from_other_family(fit, None, search.rng)]
-        fit = search.raced(starts, len(starts))[0].fit
+    """A fit to every sample, from one to the means of ``size`` samples."""
     coarse, history = fit.data, min(size * int(fit.plant.taps.lags.max()), MOST_DELAY)
     whole = EstimationData.of(records, history, 0)
     values = (whole.values * whole.scale + whole.mean - coarse.mean) / coarse.scale

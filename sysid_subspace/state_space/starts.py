@@ -148,7 +148,7 @@ class StateSpaceFamily:
             for lags, _ in choices
         ]
         found: list[Candidate] = []
-        for order in [n for n in ORDERS if n <= search.most_order] if not given else [self.order]:
+        for order in [self.order] if self.order else [n for n in ORDERS if n <= search.most_order]:
             starts = []
             for (_, direct), own in zip(choices, sources, strict=True):
                 fits = filter(None, (source.fit(order, noise, direct, given) for source in own))

@@ -45,7 +45,7 @@ class StateSpace(Structure):
         """From a closed matrix. What is zero throughout there stays out of the structure."""
         at, free = layout, np.zeros(matrix.shape, dtype=bool)
         free[at.x, at.w], free[at.y, at.w] = True, matrix[at.y, at.w].any(axis=0)
-        free[at.rho, at.u] = matrix[at.rho, at.u].any(axis=1)[:, None]
+        free[at.rho, at.u] = np.any(matrix[at.rho, at.u], axis=1, keepdims=True)
         matrix = matrix.copy()
         matrix[at.e] = np.eye(at.size)[at.y]
         taps = Taps(np.arange(at.inputs), np.array(delays), np.eye(at.inputs))
@@ -137,7 +137,9 @@ class StateSpace(Structure):
     def neighbours(self, fit: Fit, rng: np.random.Generator) -> Iterator[Fit]:
         shorter = []
         if not self.order_given:
-            shorter = reductions(fit, [self.layout.states - 1, self.layout.states - 2], self.integrators, rng)
+            shorter = reductions(
+                fit, [self.layout.states - 1, self.layout.states - 2], self.integrators, rng
+            )
             yield from (*shorter, *with_more_states(fit, rng))
         yield from (
             *_other_delays(fit, shorter[:1]),
@@ -158,7 +160,9 @@ def _own(fit: Fit) -> StateSpace:
     return fit.plant
 
 
-def reductions(fit: Fit, orders: list[int], integrators: int, rng: np.random.Generator) -> list[Fit]:
+def reductions(
+    fit: Fit, orders: list[int], integrators: int, rng: np.random.Generator
+) -> list[Fit]:
     """Balanced truncations, by the states' own spread and by their effect along the run."""
     plant, X = _own(fit), fit.signals[:, fit.plant.layout.x]
     forcing = rng.normal(size=fit.data.present.shape) * fit.predictor.scale(fit.point)
@@ -225,7 +229,7 @@ def _other_paths(fit: Fit) -> Iterator[Fit]:
         choices = np.unique([push > reads, push < 0, push >= 0], axis=0)
     for on_y in choices:
         hidden = np.zeros(at.directions, dtype=bool)
-        for channel in np.flatnonzero(on_y):
+        for channel in np.flatnonzero(on_y).tolist():
             hidden |= plant.basis.support(channel)
         other = replace(plant, feedthrough=False)
         other = other.having(at.y, at.w, plant.matrix[at.y, at.w] * on_y, on_y)

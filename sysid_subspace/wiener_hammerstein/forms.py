@@ -1,14 +1,16 @@
 """The search for the best cascade of each form."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ..estimation.basis_functions import with_units
 from ..estimation.data import EstimationData
 from ..estimation.noise import Noise
-from ..estimation.score import Candidate, comparison
+from ..estimation.score import Candidate
 from ..estimation.search import Search
+from ..estimation.selection import clearly_beats
 from ..regression.held_out import best_of
 from ..regression.units import AXIS, curve
 from . import neighbours, starts
@@ -26,6 +28,7 @@ FINALISTS = 3
 class Forms:
     """The best candidate of each form, and under "given" that of the user's structure."""
 
+    request: "Request"
     search: Search
     found: dict[str, Candidate]
 
@@ -33,18 +36,26 @@ class Forms:
     def candidates(self) -> list[Candidate]:
         return list(self.found.values())
 
+    def grow(self) -> None:
+        """Go on from the linear model to those with a nonlinearity."""
+        self.found.update(self.request.nonlinear(self.search, self.found["linear"]))
+
     def offer(self, candidate: Candidate) -> None:
         """Take a candidate from elsewhere into account."""
-        for name, own in self.found.items():
-            if own is self.chosen and candidate.score < own.score:
-                self.found[name] = candidate
+        name = "given" if "given" in self.found else _form(candidate)
+        self.found[name] = best_of([candidate, self.found.get(name, candidate)])
 
     @property
     def chosen(self) -> Candidate:
         if "given" in self.found:
             return self.found["given"]
         best, linear = best_of(self.candidates), self.found["linear"]
-        return best if comparison(linear, best, self.search.floor).useful else linear
+        return best if clearly_beats(best, linear, self.search) else linear
+
+
+def _form(candidate: Candidate) -> str:
+    blocks = blocks_of(candidate.fit)
+    return form_of(blocks.front, blocks.back, len(blocks.units) > 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,26 +68,28 @@ class Request:
     orders: Orders | None
     filters: Filters | None
 
-    def forms(self, search: Search, noises: list[Noise], earlier: Forms | None) -> Forms:
-        """Search by free-run error; or take the ``earlier`` results on under disturbances."""
-        if earlier is not None:
-            found = {"linear": self._descended(search, earlier.found["linear"])}
-            for name, candidate in earlier.found.items():
-                if name != "linear" and candidate in (earlier.chosen, best_of(earlier.candidates)):
-                    found[name] = self._descended(search, candidate, name != "given")
-            return Forms(search, found)
+    @cached_property
+    def data(self) -> EstimationData:
+        return self.whole.excerpt(SEARCH_SAMPLES)
 
-        data, noise = self.whole.excerpt(SEARCH_SAMPLES), noises[0]
-        delays = {self.onset} if self.delay_given else {max(self.onset - 2, 0), self.onset}
-        ladder = [blocks for lag in sorted(delays) for blocks in starts.linear(data, lag, range(9))]
-        linear = best_of(search.raced((start_at(blocks, noise) for blocks in ladder), FINALISTS))
-        found = {"linear": self._descended(search, linear)}
+    @property
+    def earliest(self) -> int:
+        return self.onset if self.delay_given else max(self.onset - 2, 0)
+
+    def linear(self, search: Search, noises: list[Noise]) -> Forms:
+        """Under the last of the noises, since no error may correct a filter's state."""
+        delays = sorted({self.earliest, self.onset})
+        ladder = [blocks for lag in delays for blocks in starts.linear(self.data, lag, range(9))]
+        best = best_of(search.raced((start_at(blocks, noises[-1]) for blocks in ladder), FINALISTS))
+        return Forms(self, search, {"linear": self._descended(search, best)})
+
+    def nonlinear(self, search: Search, linear: Candidate) -> dict[str, Candidate]:
         if self.filters is not None:
-            given = search.finished(start_at(starts.from_filters(data, self.filters), noise))
-            found["given"] = self._descended(search, given, False)
-        elif self.orders is not None or not data.barely_excited:
-            found |= self._nonlinear(search, found["linear"], min(delays))
-        return Forms(search, found)
+            start = start_at(starts.from_filters(self.data, self.filters), linear.fit.noise)
+            return {"given": self._descended(search, search.finished(start), False)}
+        if self.orders is None and self.data.barely_excited:
+            return {}
+        return self._searched(search, linear)
 
     def _descended(self, search: Search, best: Candidate, any_orders: bool = True) -> Candidate:
         bends = len(best.fit.plant.basis) > 0
@@ -85,14 +98,14 @@ class Request:
             best, moves=[*moves, *search.moves_of_f(best), *search.moves_of_noise()]
         )
 
-    def _nonlinear(self, search: Search, linear: Candidate, delay: int) -> dict[str, Candidate]:
+    def _searched(self, search: Search, linear: Candidate) -> dict[str, Candidate]:
         data, noise = linear.fit.data, linear.fit.noise
         guesses = [
             *starts.from_nonlinear_part(data, self.onset, search.rng),
             *starts.from_subspace(data, self.onset, search.rng),
         ]
         # A nonlinearity is noise to a linear model, so its roots are taken from many samples.
-        longer = starts.linear(self.whole.excerpt(8 * SEARCH_SAMPLES), delay, [6])
+        longer = starts.linear(self.whole.excerpt(8 * SEARCH_SAMPLES), self.earliest, [6])
         for fit in [linear.fit, *(start_at(blocks, noise).optimised(8) for blocks in longer)]:
             guesses += starts.from_splits(replace(blocks_of(fit), data=data), 4, search.rng)
         guesses = [self._at_an_allowed_delay(guess) for guess in guesses]
@@ -107,8 +120,7 @@ class Request:
         found = {}
         rivals = map(search.finished, neighbours.one_sided(best.fit))
         for candidate in sorted([best, *rivals], key=lambda candidate: -candidate.score):
-            blocks = blocks_of(candidate.fit)
-            found[form_of(blocks.front, blocks.back, True)] = candidate
+            found[_form(candidate)] = candidate
         if self.orders is not None:
             near = (
                 start

@@ -67,7 +67,7 @@ def identify_wiener_hammerstein(
             request = Request(
                 whole, lags[0] if onset is None else onset, delay is not None, orders, filters
             )
-            forms = best_selection(search, request.forms, "auto", 1)
+            forms = best_selection(search, request.linear, "auto", 1)
             return forms, forms.search.on_all_samples(forms.chosen, whole)
 
         forms, fit = without_outliers(whole, fitted, notes)

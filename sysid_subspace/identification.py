@@ -116,6 +116,8 @@ def identify(
         dimension = 0  # one step cannot tell a nonlinearity from dynamics
 
     with searching(rng) as search:
+        if size > 1:
+            search.floor += decimation.negligible(records) / searched.scale[: searched.outputs]
 
         def fitted(whole: EstimationData) -> tuple[tuple[Selection, Fit], Fit]:
             data = whole.excerpt(SEARCH_SAMPLES)
@@ -127,17 +129,21 @@ def identify(
 
         (selection, linear), fit = without_outliers(searched, fitted, notes)
 
-        def finish(fit: Fit) -> Finish:
-            if size > 1:
-                fit = rate.refitted(fit, size, records, selection.search)
-            return Finish(fit, search, record)
-
+        is_linear = selection.chosen is selection.baseline
+        if size > 1:
+            fit = rate.refitted(fit, size, records, selection.search)
+            linear = fit if is_linear else rate.refitted(linear, size, records, selection.search)
+            if dimension is None and not is_linear and not rate.still_gains(fit, linear):
+                selection.best = [{0: selection.baseline}]
+                fit, is_linear = linear, True
         baseline = None
-        if linear is not fit:
-            table = {0: _expected(selection.baseline) | {"verdict": "the best linear model"}}
-            baseline = _finished(finish(linear), as_table(table), [], None)
+        if not is_linear:
+            table = as_table(
+                {0: _expected(selection.baseline) | {"verdict": "the best linear model"}}
+            )
+            baseline = _finished(Finish(linear, search, record), table, [], None)
         notes = [*_remarks(selection, baseline), *_limits(selection, order), *notes]
-        return _finished(finish(fit), _table(selection), notes, baseline)
+        return _finished(Finish(fit, search, record), _table(selection), notes, baseline)
 
 
 def _families(
@@ -249,7 +255,7 @@ def _remarks(selection: Selection, baseline: NARX | HiddenState | None) -> list[
 def _limits(selection: Selection, order: int | None) -> Iterator[str]:
     """Where the search ended only because it may go no further."""
     plant = selection.chosen.fit.plant
-    if selection.search.effort.is_used_up:
+    if selection.is_exhausted:
         yield (
             "The search reached its limit of effort: a higher order or dimension, if you give "
             "one, may fit better."

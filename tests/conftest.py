@@ -5,6 +5,7 @@ import matplotlib
 import numpy as np
 import pytest
 from hypothesis import settings
+from scipy.signal import lfilter
 
 import sysid_subspace as sid
 
@@ -56,8 +57,22 @@ def cascade(cascade_data):
     return sid.identify_wiener_hammerstein(cascade_data[:1000])
 
 
-@pytest.fixture(params=["narx", "cascade"])
+@pytest.fixture(scope="session")
+def hidden_data():
+    """A resonance, read by a sensor with a bent curve."""
+    u = sid.excitation.gaussian(1500, 0.6, rng=3)
+    x = lfilter([0, 0.2], [1, -1.4, 0.6], u)
+    y = x + 0.4 * x**2 + 0.02 * sid.excitation.gaussian(1500, rng=4)
+    return sid.Data(u, y, 0.1)
+
+
+@pytest.fixture(scope="session")
+def hidden(hidden_data):
+    return sid.identify(hidden_data[:1000])
+
+
+@pytest.fixture(params=["narx", "hidden", "cascade"])
 def fitted(request):
     """A model of each family, with fresh samples of its plant."""
-    data = {"narx": "tanh_data", "cascade": "cascade_data"}[request.param]
+    data = "tanh_data" if request.param == "narx" else f"{request.param}_data"
     return request.getfixturevalue(request.param), request.getfixturevalue(data)[1000:]

@@ -1,6 +1,8 @@
 """``identify`` on records with the flaws of real logs. The plant's static gain is 1."""
 
+import control
 import numpy as np
+import public_records
 from scipy.signal import lfilter
 
 import sysid_subspace as sid
@@ -61,7 +63,7 @@ def records(rng, plant, bend, flaw, hold, samples=1200):
     u = steps(rng, samples, hold)
     y = lfilter(*plant, bend(u))
     size, late = y.std(), np.arange(samples) > rng.uniform(0.25, 0.75) * samples
-    y += 0.04 * size * rng.normal(size=samples)
+    y += (0.01 if flaw == "noisy logged input" else 0.04) * size * rng.normal(size=samples)
     y += size * {
         "coloured noise": 0.15 * coloured(rng, samples, rng.uniform(0.7, 0.97)),
         "a level for each record": np.repeat(0.4 * rng.normal(size=3), samples // 3),
@@ -99,3 +101,35 @@ def trial(seed, flaw, saturates=False):
         local = model.linearize(rho=model.coverage.typical_rho(model.system))
         result["gain within 5%"] = bool(abs(local.dcgain() - 1) < 0.05)
     return result
+
+
+def oversampled(seed, factor):
+    """A saturation before a resonance. The fit is set beside that at the rate that it needs."""
+    rng = np.random.default_rng(seed)
+    plant = control.tf(1, [1 / rng.uniform(0.1, 0.4), rng.uniform(1.5, 4), 1])
+    u, fits = steps(rng, 1600, 8), []
+    for times in (1, factor):
+        sampled, held = plant.sample(1 / times), np.repeat(u, times)
+        y = lfilter(np.append(0, sampled.num[0][0]), sampled.den[0][0], held.clip(-1, 1))
+        data = sid.Data(held, y + 0.03 * y.std() * rng.normal(size=len(y)), 1 / times)
+        model = sid.identify(data[: 1000 * times])
+        assert model.dt == data.dt
+        fits.append(sid.validate(model, data[1000 * times :], 20 * times).fit)
+    return {"fit %": fits[1], "within 2 points": bool(abs(fits[1] - fits[0]) < 2)}
+
+
+def drone(rows):
+    """The PID that flew it is recovered from the log: u against the reference and the angle."""
+    name, columns = "logs/drone_steps.csv", (["Controle_u", "Referencia"], "Saida_y")
+    log = public_records.read(name, *columns)[rows]
+    data, reference = sid.Data(log.U[:, 0], log.y, log.dt), log.U[:, 1]
+    model = sid.identify(data)
+    from_reference, from_angle = [0.5826, -0.576, 0, 0], [0, -20.5826, 40.576, -20]
+    pid = control.tf([[from_reference, from_angle]], [[[1, -1, 0, 0]] * 2], log.dt)
+    poles = control.feedback(model.linearize(u=38) * -pid[0, 1], 1).poles()
+    scores = sid.validate(model, data, controller=pid, reference=reference)
+    return {
+        "dimension": model.dimension,
+        "largest closed-loop pole": abs(poles).max(),
+        "replay fit %": scores.closed_loop_fit,
+    }

@@ -10,7 +10,7 @@ def tanh_plant(seed, samples, noise=0.1, process_noise=0.0):
     """The angle is taken over every lag that the model chose."""
     u = sid.excitation.gaussian(samples, np.sqrt(3), rng=seed)
     data = sid.plants.tanh_feedback().simulate(u, noise, process_noise, rng=seed)
-    model = sid.identify(data)
+    model = sid.identify(data, family="narx")
     truth = [{"y(t-1)": 1, "u(t-1)": -1}.get(name, 0) for name in model.decomposition.names]
     found, scale = model.decomposition.M, model.decomposition.scale
     error = sid.subspace_angle(found * scale, truth * scale)
@@ -49,11 +49,11 @@ def closed_loop(seed, pole, samples=2000):
     reference, push = rng.normal(size=(2, samples))
     y = lfilter([1], [1, 0.5 - pole], np.append(0, 0.5 * reference[:-1]) + 0.2 * push)
     model = sid.identify(sid.Data(reference - y, y))
-    poles = np.linalg.eigvals(model.linearize(rho=np.zeros(model.dimension)).A)
+    local = model.linearize(rho=np.zeros(model.dimension))
     return {
         "right dimension": model.dimension == 0,
-        "no feedthrough": 0 not in model.u_lags,
-        "pole within 0.03": bool(abs(poles - pole).min() < 0.03),
+        "no feedthrough": not local.D.any(),
+        "pole within 0.03": bool(abs(local.poles() - pole).min() < 0.03),
     }
 
 

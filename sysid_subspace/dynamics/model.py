@@ -214,6 +214,8 @@ class Model(ABC):
         if sum(value is not None for value in (u, y, rho)) != 1:
             raise TypeError("give exactly one of u, y and rho")
         at = _point(self.equilibrium(u, y).rho if rho is None else rho, "rho", len(self.rho_names))
+        if rho is not None and not self.coverage.covers(at):
+            warnings.warn("this rho lies outside its training range", stacklevel=2)
         return linear_system(self.system, at, **self._labels([]))
 
     def to_control(self, rho_outputs: bool = False, dt: float | None = None) -> Any:

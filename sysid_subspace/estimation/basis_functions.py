@@ -109,6 +109,7 @@ def other_kinds(fit: Fit, channel: int, rng: np.random.Generator) -> Iterator[Fi
         has_trend = (basis.units.shapes[basis.channels == channel] > CORNER).any()
         curve = offers.curve if has_trend else offers.spline
         kinds += [curve(axes[0], rho, k) for k in knots if k * ROWS_PER_KNOT < len(w)]
+        kinds += [] if has_trend else [offers.curve(axes[0], rho, 6)]
     else:
         kinds = [offers.cross_terms(axes @ rho, degree).over(axes) for degree in (2, 3)]
     features = _features(axes, rho, rng)

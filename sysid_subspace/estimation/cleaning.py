@@ -1,6 +1,7 @@
 """Fit around what is no part of the plant: gross outliers in the outputs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,6 +35,9 @@ def without_outliers(
         wrong = np.zeros(data.known.shape, dtype=bool)
         wrong[data.rows] = spikes
         data, outliers = data.without(wrong), outliers + int(spikes.sum())
+        if fit.noise.tail < np.inf and fit.noise.filters:  # they have hardly swayed such a fit
+            fit = replace(fit, data=data)
+            break
     if outliers:
         notes.append(f"Set aside {plural(outliers, 'output sample')} as gross outliers.")
     return result, fit

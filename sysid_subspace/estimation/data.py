@@ -36,6 +36,7 @@ class EstimationData:
     horizon: int  # samples in their longest stretch
     feedback: bool = False  # whether the inputs respond to the outputs
     stable: bool = False  # whether the plant is known to be
+    input_noise: tuple[float, ...] = ()  # the deviation of what was taken out of each logged input
 
     @classmethod
     def of(cls, records: list[Data], history: int, least: int) -> "EstimationData":

@@ -8,6 +8,7 @@ from ..signals.data import Data, stretches
 LEAST_SAMPLES = 3000  # that decimation leaves
 LEAST_FACTOR = 10  # below it, an excerpt at the full rate serves
 INPUT_LOSS = 0.03  # of an input's variance: what may lie within the blocks
+DROWNED = 0.3  # of an output's noise: an error that adds under 5% to it
 SMOOTH = 0.02  # of an output's deviation: how far it may bend over a block, beyond its noise
 
 
@@ -29,6 +30,11 @@ def factor(records: list[Data]) -> int:
             break
         best, trial = trial, max(trial + 1, int(1.3 * trial))
     return best if best >= LEAST_FACTOR else 1
+
+
+def negligible(records: list[Data]) -> Array:
+    """For each output, an error of the means that the noise of the samples themselves drowns."""
+    return DROWNED * _roughness(max(records, key=len).Y)
 
 
 def _roughness(Y: Array) -> Array:

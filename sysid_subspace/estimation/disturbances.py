@@ -76,13 +76,13 @@ def _likely_breaks(fit: Fit) -> set[int]:
         inner[first + SHORTEST_LEVEL : max(last - SHORTEST_LEVEL, 0)] = True
     if not inner.any() or not abs(offset).max() < 1e6:
         return set()
-    statistics = [_change_in_mean(offset, fit.spans)]
+    statistics = [change_in_mean(offset, fit.spans)]
     if fit.noise.filters:
         statistics.append((fit.point.errors**2 / fit.point.variances).sum(axis=1))
     return {int(data.places[data.rows[(statistic * inner).argmax()]]) for statistic in statistics}
 
 
-def _change_in_mean(series: Array, spans: Array) -> Array:
+def change_in_mean(series: Array, spans: Array) -> Array:
     """For each sample, the sum of squares that a new level from there would explain."""
     gains, series = np.zeros(len(series)), series / (series.std(axis=0) + 1e-30)
     for first, last in spans:

@@ -174,7 +174,7 @@ class Finish:
 
 
 def _unseen_variance(fit: Fit, error: Array) -> Array:
-    """What a fresh record's error will hold beyond this one's, whose mean level the fit took out."""
+    """What a fresh record's error will hold beyond this one's: another level, and noisy inputs."""
     from scipy.signal import lfilter
 
     noise, records, length = fit.noise, len(fit.data.spans), fit.data.horizon
@@ -185,6 +185,14 @@ def _unseen_variance(fit: Fit, error: Array) -> Array:
         response = lfilter(np.append(0, k), np.append(1, -a), np.eye(1, length)[0]).clip(-1e6, 1e6)
         level = fit.point.variances[output] * (response.cumsum() ** 2).sum() / length**2
         unseen[output] += min(2 * level, MOST_UNSEEN * error[output] ** 2)
+    if fit.data.input_noise:
+        values, inputs = fit.data.values.copy(), slice(len(error), None)
+        values[:, inputs] += np.random.default_rng(0).normal(
+            0, fit.data.input_noise, values[:, inputs].shape
+        )
+        clean, at = fit.under(Noise()), fit.plant.layout
+        noisy = replace(clean, data=replace(fit.data, values=values))
+        unseen += (noisy.signals[:, at.y] - clean.signals[:, at.y]).var(axis=0)
     return unseen
 
 

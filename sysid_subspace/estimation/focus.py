@@ -16,14 +16,13 @@ from . import disturbances
 from .feedback import holds_under_its_controller
 from .fit import Fit
 from .noise import Noise
-from .predictor import FLOOR
 from .score import Candidate, assessed
-from .search import MOST_EFFORT, Effort, Search
+from .search import Effort, Search
 from .stability import persists
 
 # Free-run errors, in deviations of the output:
 QUIET = 0.02  # one below this hides no disturbance
-FAIR = 0.3
+FAIR = 0.25
 POOR = 0.7  # one above this says nothing of the plant
 RUNAWAY = 10.0
 
@@ -33,6 +32,7 @@ NOISE_STATES = 4  # that a search under a noise model starts with, beyond those 
 # How far a correlation of the innovations may pass its band: at first sight, and in the end.
 ROUGH_SLACK, SLACK = 0.1, 0.02
 SAME_ERROR = 0.03  # in log RMSE
+LEARNT = 0.2
 MOST_CHANCE = 0.5
 WITHIN_REACH = 0.1  # in score
 
@@ -64,7 +64,7 @@ def best_selection(
 ) -> Found:
     """``select`` finds the linear models, from some first guesses at the noise."""
     noises, search = disturbances.first_guesses(outputs), replace(search, effort=Effort())
-    disturbed = replace(search, disturbed=True, floor=FLOOR, effort=Effort(MOST_EFFORT / 2))
+    disturbed = replace(search, disturbed=True, effort=Effort())
     if focus == "prediction":
         return _grown(select(disturbed, noises))
     free = select(replace(search, may_fit_rates=focus == "auto"), [Noise()])
@@ -73,11 +73,9 @@ def best_selection(
 
     linear, observed = free.candidates[0], None
     disturbed.most_order = max(linear.fit.plant.layout.states, 2 * outputs) + NOISE_STATES
-    if not _is_white(linear) and _is_plain_noise(
-        disturbed.descended(linear, moves=[_gaussian]).fit
-    ):
+    if not _is_white(linear) and _is_explained(disturbed.descended(linear, moves=[_gaussian]).fit):
         observed = _grown(select(disturbed, noises))
-        if _is_plain_noise(observed.chosen.fit):
+        if _is_explained(observed.chosen.fit):
             return observed
 
     chosen = _grown(free).chosen
@@ -109,8 +107,13 @@ def _is_white(candidate: Candidate) -> bool:
     return correlation_time(candidate.fit.errors) < WHITE
 
 
-def _is_plain_noise(fit: Fit) -> bool:
-    return fit.noise.tail == np.inf and leaves_noise(fit, SLACK)
+def _is_explained(fit: Fit) -> bool:
+    """Whether a search by free run could add nothing.
+
+    A noise filter may be hiding a nonlinearity, unless the record's own controller bears it out.
+    """
+    may_hide = fit.noise.filters and not holds_under_its_controller(fit)
+    return fit.noise.tail == np.inf and not may_hide and leaves_noise(fit, SLACK)
 
 
 def _bends(candidate: Candidate) -> bool:
@@ -137,15 +140,18 @@ def _is_to_be_believed(observed: Findings, free: Findings) -> bool:
     is_noise, holds = leaves_noise(rival.fit, SLACK), holds_under_its_controller(rival.fit)
     if chosen.fit.noise.is_random_walk:
         return is_noise
-    # Plain Gaussian innovations, or any noise in a loop, would mislead a free run.
-    is_plain = rival.fit.noise.tail == np.inf or (rival.fit.data.feedback and holds is not False)
-    flattens = _bends(chosen) and not _bends(rival)
-    if is_noise and (holds or (is_plain and not flattens)):
+    if is_noise and holds:
         return True
     run = rival.fit.under(rival.fit.noise.white()).optimised(4, "offsets")
     if not rms(run.errors).max() < RUNAWAY:
         return bool(rms(chosen.fit.errors).max() > FAIR)
-    if np.log(rms(run.errors) * rival.inflation / rms(chosen.errors)).mean() < SAME_ERROR:
+    excess = np.log(rms(run.errors) * rival.inflation / rms(chosen.errors)).mean()
+    # A free run learns some of any Gaussian disturbance: by chance, or from a loop's inputs.
+    flattens = _bends(chosen) and not _bends(rival)
+    is_plain = is_noise and rival.fit.noise.tail == np.inf and not flattens
+    if excess < SAME_ERROR or (
+        is_plain and (excess < LEARNT or rms(chosen.fit.errors).max() > FAIR)
+    ):
         return True
     if flattens:
         return is_noise and best_of(observed.candidates).score > rival.score - CLEAR_GAIN / 2

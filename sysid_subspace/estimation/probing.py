@@ -11,6 +11,7 @@ from ..signals.screening import screened
 from ..structure.wording import plural
 from .data import EstimationData
 from .feedback import has_feedback, require_outside_excitation
+from .input_noise import without_input_noise
 
 MOST_DELAY = 300
 MOST_NOTES = 6
@@ -48,6 +49,13 @@ def prepared(
     data = replace(EstimationData.of(records, history, least), feedback=feedback, stable=stable)
     notes = excitation_notes(data, records[0])
     require_outside_excitation(data, records[0])
+    data = without_input_noise(data, lags)
+    for name, size in zip(records[0].inputs, data.input_noise, strict=False):
+        if size > 0:
+            size *= data.scale[data.outputs + records[0].inputs.index(name)]
+            notes.append(
+                f"Took out noise of {size:.2g} from {name}, which the plant does not follow."
+            )
     if feedback:
         notes.append("The inputs respond to past outputs, as in closed loop.")
     return data, lags, notes

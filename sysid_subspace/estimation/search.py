@@ -34,7 +34,7 @@ FILTERED = 3  # starts that are kept after a fit through a filter
 RUNNERS_UP = 2
 OUTLOOK = 4  # times its latest gain: what a start may yet gain
 FINER = 6  # times the samples of the search: where f may get finer
-MOST_EFFORT = 4e11  # about a minute on one core: then no more neighbours are tried
+DESCENT_EFFORT = 1.5e11  # multiplications, or about 15 s on one core, after which a descent ends
 MOST_THREADS = 8
 
 
@@ -59,10 +59,6 @@ class Effort:
     def spend(self, fits: list[Fit], steps: int) -> None:
         for fit in fits:
             self.spent += steps * fit.data.counts.sum() * fit.parameters * (fit.parameters + 100)
-
-    @property
-    def is_used_up(self) -> bool:
-        return self.spent > MOST_EFFORT
 
 
 @dataclass(eq=False)
@@ -182,9 +178,10 @@ class Search:
     ) -> Candidate:
         """Try each kind of move in turn, and again for as long as it gains."""
         idle, moves = 0, self._moves(best) if moves is None else moves
+        limit = self.effort.spent + DESCENT_EFFORT
         for move in moves * sweeps:
             first = best
-            while best.score < np.inf and not self.effort.is_used_up:
+            while best.score < np.inf and self.effort.spent < limit:
                 before, best = best, self.improved(best, move(best.fit))
                 simpler = best.fit.parameters < before.fit.parameters
                 if best.score > before.score - _worthwhile(best) and not simpler:

@@ -11,7 +11,6 @@ from . import directions
 from .data import EstimationData
 from .fit import Fit
 from .noise import Noise, random_walk
-from .predictor import FLOOR
 from .score import Candidate, comparison
 from .search import Search
 from .stability import drifts
@@ -21,6 +20,7 @@ FINEST = 1e-3  # of the linear model's error: a smaller one counts as none
 # Likewise for a rate of change. A plant that integrates is run along a few smooth moves, and a
 # finer fit learns those moves.
 FINEST_RATE = 0.1
+MOST_EFFORT = 6e11  # multiplications, or about a minute on one core: then no direction is added
 STARTS = 8  # directions tried from each seed
 FAR = 0.3  # in score: a plainer seed that lags by more is dropped
 DECISIVE = 25  # in log likelihood
@@ -58,10 +58,10 @@ class Selection:
         noises: list[Noise],
     ) -> "Selection":
         """Search the families' linear models. The ``rivals`` only compete for the baseline."""
-        selection = cls(search, families, dimension)
+        selection, floor = cls(search, families, dimension), search.floor
         selection._linear(noises)
         if search.may_fit_rates and drifts((linear := selection.candidates[0]).fit):
-            by_rate = cls(replace(search, floor=FLOOR), families, dimension)
+            by_rate = cls(replace(search, floor=floor), families, dimension)
             by_rate._linear([walk := random_walk(linear.fit.data.outputs)])
             if by_rate.candidates[0].fit.plant.integrators:  # or else the sensor only wanders
                 selection, noises = by_rate, [walk]
@@ -83,6 +83,10 @@ class Selection:
         """The best linear model."""
         own = self.candidates[0]
         return self.rival if self.rival and self.compare(own, self.rival).useful else own
+
+    @property
+    def is_exhausted(self) -> bool:
+        return self.search.effort.spent > MOST_EFFORT
 
     def of_dimension(self, dimension: int) -> Candidate | None:
         found = [own[dimension] for own in self.best if dimension in own]
@@ -147,7 +151,7 @@ class Selection:
         for q in range(1, 1 + (MOST_DIRECTIONS if dimension is None else dimension)):
             before = self.chosen
             is_exact = (rms(before.errors) <= search.floor).all()
-            if dimension is None and (is_exact or (q > 1 and search.effort.is_used_up)):
+            if dimension is None and (is_exact or (q > 1 and self.is_exhausted)):
                 break
             self._widen(q, np.inf if dimension else before.merit)
             wider, narrower = self.of_dimension(q), self.of_dimension(q - 1)

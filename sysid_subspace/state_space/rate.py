@@ -25,6 +25,12 @@ def refitted(fit: Fit, size: int, records: list[Data], search: Search) -> Fit:
     return search.polished(_at_full_rate(fit, size, whole))
 
 
+def still_gains(fit: Fit, simpler: Fit) -> bool:
+    """Whether more parameters pay at the full rate too (BIC), and fitted no artefact of the means."""
+    more = (fit.parameters - simpler.parameters) * np.log(len(fit.data)) / 2
+    return bool(simpler.point.misfit - fit.point.misfit > max(more, 0))
+
+
 def _at_full_rate(fit: Fit, size: int, whole: EstimationData) -> Fit:
     """The start whose ``size`` steps make one of the fit's: exactly so, if it is linear.
 

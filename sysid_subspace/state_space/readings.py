@@ -17,6 +17,7 @@ CLOSE = 0.95  # a correlation from which one signal is called close to another
 SAME = 0.99
 WEAK_LOOP = 0.1  # of f's effect on the outputs: a smaller one on its own rho is no feedback
 SHIFTS = (0, 1, -1, 2, -2)
+LISTED_MODES = 8
 SAMPLES = 5000
 
 
@@ -48,7 +49,7 @@ def of_model(
 
 def _states(modes: list[Mode], signals: list[str], record: Data) -> Iterator[str]:
     first = 1
-    for mode in modes:
+    for mode in modes[:LISTED_MODES]:
         names = [f"x{first + i}" for i in range(len(mode.poles))]
         share = f"{names[0]} is its share of {signals[mode.view]}" if mode.view >= 0 else ""
         if share and len(names) > 1:
@@ -57,6 +58,8 @@ def _states(modes: list[Mode], signals: list[str], record: Data) -> Iterator[str
         poles = "; ".join(_pole(pole, record) for pole in mode.poles if pole.imag >= 0)
         yield f"Mode ({poles}): {share or ', '.join(names)}."
         first += len(names)
+    if len(modes) > LISTED_MODES:
+        yield f"From x{first} on, the states are those of {len(modes) - LISTED_MODES} quicker modes."
 
 
 def _pole(pole: complex, record: Data) -> str:

@@ -38,7 +38,7 @@ def test_the_longest_horizon_is_the_free_run(fitted):
     assert [len(run) for run in model.predict([data[:50], data[50:]])] == [50, 450]
 
 
-@pytest.mark.parametrize("family", ["narx", "cascade"])
+@pytest.mark.parametrize("family", ["narx", "hidden", "cascade"])
 def test_the_export_runs_as_the_model_does(request, family):
     model = request.getfixturevalue(family)
 
@@ -155,7 +155,7 @@ def test_a_saved_model_is_whole_in_a_fresh_process(fitted, tmp_path):
         (lambda text: text[:-100], "damaged"),
         (lambda text: text.replace('"dt": 0.1', '"dt": 0.2'), "damaged"),
         (lambda text: text.replace('"narx"', '"other"'), "damaged"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer release"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "newer release"),
         (lambda text: "[1, 2]", "no saved model"),
     ],
 )
@@ -175,7 +175,7 @@ def test_an_interrupted_save_keeps_the_old_file(narx, tmp_path, monkeypatch):
 
     monkeypatch.setattr(Path, "write_text", fail)
     with pytest.raises(KeyboardInterrupt):
-        narx.save(path)
+        narx.save(path, force=True)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a.json", "old")]
 
 
@@ -190,6 +190,34 @@ def test_files_of_format_version_1_still_open_whole(family, tmp_path):
         model.baseline.simulate(expected["u"]), expected["baseline"], atol=1e-9
     )
     assert len(model.plot()) == 3
+
+
+@pytest.mark.parametrize("family", ["narx", "state_space", "wiener-hammerstein"])
+def test_files_of_format_version_2_still_open_whole(family):
+    """Never write these files again either."""
+    saved = Path(__file__).parents[1] / "saved"
+    expected = json.loads((saved / "runs-2.json").read_text())[family]
+    model = sid.load(saved / f"{family}-2.json")
+    np.testing.assert_allclose(model.simulate(expected["u"]), expected["y"], atol=1e-9)
+    assert model.baseline is not model
+    assert model.covariance is not None
+
+
+@pytest.mark.parametrize("name", ["narx-1", "narx-2", "state_space-2", "wiener-hammerstein-1"])
+def test_the_order_of_a_files_keys_does_not_matter(name, tmp_path):
+    original = Path(__file__).parents[1] / f"saved/{name}.json"
+    (path := tmp_path / "a.json").write_text(
+        json.dumps(json.loads(original.read_text()), sort_keys=True)
+    )
+    model, again, u = sid.load(original), sid.load(path), np.sin(np.arange(50))
+    assert repr(again) == repr(model)
+    np.testing.assert_array_equal(again.simulate(u), model.simulate(u))
+
+
+def test_a_model_that_loses_to_its_baseline_says_so(narx, tanh_data):
+    linear = sid.Data(tanh_data.u, narx.baseline.simulate(tanh_data.u), 0.1)
+    assert "worse than its own linear baseline" in repr(sid.validate(narx, linear))
+    assert "worse than" not in repr(sid.validate(narx, tanh_data))
 
 
 def test_state_model_from_measured_states():

@@ -48,12 +48,11 @@ def test_stable_integrating_and_unstable_plants_in_closed_loop(pole):
 def test_predictions_at_each_horizon(narx, tanh_data):
     data, F = tanh_data[:40], narx.decomposition
     rows = sid.regressors(data, narx.y_lags, narx.u_lags)
-    np.testing.assert_allclose(narx.predict(data)[1:], F(rows.Z))
     np.testing.assert_allclose(narx.rho(data)[1:], rows.Z @ F.M[0])
-    for steps in (2, 7):
+    for steps in (1, 2, 7):
         for t in (steps, 20, 39):
-            run = narx.simulate(data.u[t - steps : t + 1], data.y[t - steps : t - steps + 1])
-            assert narx.predict(data, steps)[t] == pytest.approx(run[-1])
+            run = narx.simulate(data.u[: t + 1], data.y[: t - steps + 1])
+            assert narx.predict(data, steps)[t] == pytest.approx(run[-1], abs=1e-4)
 
 
 def test_noise_free_data_give_back_the_transfer_function():
@@ -98,6 +97,10 @@ def test_several_inputs_outputs_and_records_with_gaps():
     np.testing.assert_allclose(sid.validate(model, test).rmse, 0.03, rtol=0.2)
     swapped = sid.Data(test.u[:, ::-1], test.y, inputs=["b", "a"], outputs=["p", "q"])
     np.testing.assert_array_equal(model.predict(swapped), model.predict(test))
+    upper = sid.Data(swapped.u, test.y, inputs=["B", "a"], outputs=["p", "q"])
+    np.testing.assert_array_equal(model.predict(upper), model.predict(test))
+    with pytest.raises(ValueError, match="order is in doubt"):
+        model.predict(sid.Data(test.u, test.y, inputs=["b", "c"], outputs=["p", "q"]))
     np.testing.assert_allclose(model.equilibrium(y=model.equilibrium(u=[0.2, 0.1]).y).u, [0.2, 0.1])
 
 

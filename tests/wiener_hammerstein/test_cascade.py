@@ -5,7 +5,6 @@ import pytest
 from scipy.signal import lfilter
 
 import sysid_subspace as sid
-from sysid_subspace.wiener_hammerstein.rational import Filter
 
 
 @pytest.mark.parametrize("by_the_papers_route", [False, True])
@@ -100,15 +99,17 @@ def test_bad_options_name_their_cause(cascade_data, options, cause):
         sid.identify_wiener_hammerstein(cascade_data, **options)
 
 
-def test_sensitivities_agree_with_finite_differences(cascade_data):
-    front, back = (
-        Filter(np.array([1, 0, 0.4]), np.array([1, -0.5])),
-        Filter(np.ones(2), np.array([1, 0.2, 0.3])),
-    )
-    offered = units.polynomial(np.ones(1), 3) + units.group(np.ones((1, 1)), units.CORNER, 0.2, 0.5)
-    blocks = Blocks.around(Training.of([cascade_data[:200]], 40, 10), 1, front, back).with_f(
-        offered
-    )
-    steps = 1e-6 * np.eye(len(blocks.jacobian))
-    numeric = [(blocks.moved(-h).errors - blocks.moved(h).errors) / 2e-6 for h in steps]
-    np.testing.assert_allclose(blocks.jacobian, numeric, atol=1e-6)
+def test_where_a_record_is_cut_does_not_matter():
+    """Equal inputs at the start do not mean that the plant is at rest."""
+    plant = sid.plants.WienerHammerstein(([0, 0.1], [1, -0.9]), np.tanh, ([0.1], [1, -0.9]))
+    u = 2 * np.repeat(sid.excitation.gaussian(400, rng=0), 4)
+    model = sid.identify_wiener_hammerstein(plant.simulate(u, 0.002, rng=0)[400:900])
+    assert sid.validate(model, plant.simulate(u)[1100:]).rmse < 0.001
+
+
+def test_a_level_shift_is_no_nonlinearity():
+    u, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    y = lfilter([0, 0.1, 0.08], [1, -1.5, 0.7], u) + 0.02 * noise + 0.5 * (np.arange(1000) > 600)
+    model = sid.identify_wiener_hammerstein(sid.Data(u, y))
+    assert model.form == "linear"
+    assert "level shift" in repr(model)

@@ -232,6 +232,40 @@ class Model(ABC):
             labels["dt"] = float(dt)
         return nonlinear_system(self.system, rho_outputs, **labels)
 
+    def estimator(self, *, disturbance: bool = False) -> Any:
+        """An extended Kalman filter with nothing to tune, to follow the plant sample by sample.
+
+        With ``disturbance`` it also estimates a constant offset of each output, so that a
+        controller built on it leaves none. See :class:`Estimator`.
+        """
+        from .deployment.estimator import Estimator
+
+        return Estimator.of(self, disturbance)
+
+    def export(
+        self,
+        path: PathLike,
+        *,
+        precision: str = "double",
+        estimator: bool = False,
+        disturbance: bool = False,
+        force: bool = False,
+    ) -> None:
+        """Write the model as code: ``rig.c`` with ``rig.h``, or ``rig.m`` for MATLAB and Octave.
+
+        C may be in "single" ``precision``, and may hold the :meth:`estimator`, with its
+        ``disturbance``. An existing file is replaced only if it is an export too, or with ``force``.
+        """
+        from .deployment.code import write_code
+
+        write_code(self, path, precision, estimator, disturbance, force)
+
+    def to_casadi(self) -> Any:
+        """A differentiable ``casadi.Function`` from x(t) and u(t) to x(t+1) and y(t)."""
+        from .deployment.symbolic import step_function
+
+        return step_function(self)
+
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write one versioned JSON file, which :func:`load` reads back exactly.
 

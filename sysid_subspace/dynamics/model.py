@@ -240,7 +240,7 @@ class Model(ABC):
         """
         from .deployment.estimator import Estimator
 
-        return Estimator.of(self, disturbance)
+        return Estimator(self, disturbance)
 
     def export(
         self,

@@ -1,0 +1,1 @@
+"""From a model to a running controller: generated code, CasADi and an online estimator."""

@@ -1,0 +1,149 @@
+"""The constants of a model's Kalman filter, which Python and the exported C both run."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from ..._arrays import Array
+from ..noise import disturbance_filter
+from ..system import System
+from .disturbance import disturbance_entries
+
+if TYPE_CHECKING:
+    from ..model import Model
+
+HORIZON = 50  # samples over which the effect of an error in the state is judged
+LEAST_NOISE = 0.05  # the added process noise never falls below this; integrators get a gain of 0.03
+FORGETTING = 0.1  # the newest sample's weight in the mean of the squared, normalised innovations
+TOLERATED = 2.5  # that mean is 1 if the model is right, and chance seldom takes it above this
+FIRST_SURPRISE = 30.0  # the mean at an unknown start, where the first linearisations are poor
+INDEPENDENT_SHARE = 0.03  # of a state's deviation: how far it may start off the record's pattern
+FINEST = 1e-9  # of an output's deviation: no measurement is trusted further
+RUNAWAY = 1e6  # deviations from the start, at which a state counts as lost
+
+
+@dataclass(frozen=True, eq=False)
+class FilterDesign:
+    """The plant with its disturbances as more states, and what is uncertain about it.
+
+    The noise is the model's own: each innovation e, of deviation ``deviation``, adds to its output
+    and moves the next state by ``gain`` · e. That alone would let the covariance shrink to zero,
+    and the filter would stop correcting an integrator or a wrong start. So process noise is added
+    along each of the ``directions``, with the variance s / (``visibility`` + s · HORIZON). Its
+    effect on the predictions is then about s times the innovations' variance, in any choice of
+    states. s is LEAST_NOISE, and more while the innovations are larger than the filter expects.
+    """
+
+    system: System  #: its outputs are the expected measurements
+    plant_states: int  #: the disturbances' states come after these
+    tracked: Array  #: (n,): the states with a covariance; the others only hold past inputs
+    gain: Array  #: (n, outputs)
+    deviation: Array  #: (outputs,)
+    start: Array  #: the mean of all the states before any measurement
+    limit: Array  #: how far each may move from there
+    directions: Array  #: (n, n): its columns are a root of the covariance at the start
+    visibility: Array  #: (n,): the sum of squares that each direction adds to e / deviation
+
+    @classmethod
+    def of(cls, model: "Model", disturbance: bool) -> "FilterDesign":
+        plant, coverage, noise = model.system, model.coverage, model.noise_model
+        n, outputs = plant.layout.states, plant.layout.outputs
+        tracked = _tracked_states(plant, noise.gain)
+
+        A, K, C = disturbance_filter(noise.arma)
+        entries, root = np.vstack([np.zeros((n, len(A))), C]), model._disturbance_root.T
+        if disturbance:
+            entries = np.hstack([entries, disturbance_entries(plant, coverage, tracked)])
+            A, root = block_diag(A, np.eye(outputs)), block_diag(root, np.eye(outputs))
+        elif len(tracked) + len(A) == 0:  # C has no empty arrays, so one state idles at zero
+            A, root, entries = np.zeros((1, 1)), np.zeros((1, 1)), np.zeros((n + outputs, 1))
+        system = _with_states(plant, A, entries)
+
+        start, scale = coverage.points[:, :n].mean(axis=0), coverage.scale[:n]
+        visited = (coverage.points[:, :n] - start)[:, tracked] / np.sqrt(len(coverage.points))
+        spread = np.hstack([visited.T, INDEPENDENT_SHARE * np.diag(scale[tracked])])
+        tracked = np.r_[tracked, n : n + len(A)]
+        root = _square(block_diag(spread, root))
+        gain = np.vstack([noise.gain, K, np.zeros((len(A) - len(K), outputs))])[tracked]
+        deviation = np.maximum(model.noise, FINEST * coverage.y_scale)
+
+        rho = coverage.points @ plant.selection.T
+        local = system.jacobians(rho)[:, np.r_[tracked, -outputs:0]][:, :, tracked]
+        responses = np.vstack([_responses(one, gain, deviation) for one in local])
+        _, sizes, axes = np.linalg.svd(responses @ root, full_matrices=False)
+        scale = np.append(scale, 1 + np.linalg.norm(root[len(root) - len(A) :], axis=1))
+        return cls(
+            system=system,
+            plant_states=n,
+            tracked=tracked,
+            gain=gain,
+            deviation=deviation,
+            start=np.pad(start, (0, len(A))),
+            limit=RUNAWAY * scale,
+            directions=root @ axes.T,
+            visibility=sizes**2 / len(local),
+        )
+
+    @property
+    def rows(self) -> Array:
+        """Those of the system's equations that give the tracked states and the outputs."""
+        at = self.system.layout
+        return np.r_[self.tracked, at.states : at.states + at.outputs]
+
+    @property
+    def jacobian_parts(self) -> tuple[Array, Array, Array]:
+        """By the tracked states, [A; C] is the first + the second · f's gradient · the third."""
+        system, rows = self.system, self.rows
+        linear = system.linear[rows][:, self.tracked]
+        return linear, system.injection[rows], system.selection[:, self.tracked]
+
+    @property
+    def entries(self) -> Array:
+        """What each of the disturbances' states adds to the plant's x(t+1) and y(t)."""
+        added = slice(self.plant_states, self.system.layout.states)
+        return np.delete(self.system.linear[:, added], added, axis=0)
+
+
+def _tracked_states(system: System, gain: Array) -> Array:
+    """All but the states that follow exactly from the last few inputs."""
+    n = system.layout.states
+    depends = system.linear[:n, :n] != 0
+    exact = ~(system.injection[:n].any(axis=1) | gain.any(axis=1))
+    held = np.zeros(n, dtype=bool)
+    while (more := exact & ~held & ~depends[:, ~held].any(axis=1)).any():
+        held |= more
+    return np.flatnonzero(~held)
+
+
+def _with_states(plant: System, A: Array, entries: Array) -> System:
+    """With more states s(t+1) = A s, which add ``entries`` · s to the plant's x(t+1) and y(t)."""
+    n, count = plant.layout.states, len(A)
+    places = [n] * count
+    columns = np.hstack([plant.linear[:, :n], entries, plant.linear[:, n:]])
+    own = np.pad(A, ((0, 0), (n, plant.layout.inputs)))
+    return System(
+        linear=np.vstack([columns[:n], own, columns[n:]]),
+        injection=np.insert(plant.injection, places, 0, axis=0),
+        selection=np.insert(plant.selection, places, 0, axis=1),
+        offset=np.insert(plant.offset, places, 0),
+        f=plant.f,
+        states=plant.states + [f"disturbance {i + 1}" for i in range(count)],
+    )
+
+
+def _square(root: Array) -> Array:
+    """A square root of the same covariance, root · root', with as many columns as rows."""
+    return np.linalg.qr(np.vstack([root.T, np.zeros((len(root), len(root)))]), mode="r").T
+
+
+def _responses(jacobian: Array, gain: Array, deviation: Array) -> Array:
+    """The normalised innovations that an error in each state causes, with any growth taken out."""
+    A, C = np.vsplit(jacobian, [len(gain)])
+    A = A - gain @ C
+    A /= max(1.0, abs(np.linalg.eigvals(A)).max())
+    responses = [C / deviation[:, None]]
+    for _ in range(HORIZON + len(A)):
+        responses.append(responses[-1] @ A)
+    return np.vstack(responses)

@@ -143,6 +143,21 @@ def parser() -> argparse.ArgumentParser:
     _force(add)
 
     add = command(
+        "export", "write a saved model as C or MATLAB code", "model.json rig.c --estimator"
+    ).add_argument
+    add("model", metavar="MODEL", help="a file written by --save")
+    add("out", metavar="OUT", help="NAME.c, which comes with NAME.h; or NAME.m")
+    add(
+        "--precision",
+        choices=["double", "single"],
+        default="double",
+        help="of the C; single is refused where it would be off by over 0.1%%",
+    )
+    add("--estimator", action="store_true", help="add the extended Kalman filter to the C")
+    add("--disturbance", action="store_true", help="add it with a constant disturbance to estimate")
+    _force(add)
+
+    add = command(
         "paper", "make the paper's table, figures and estimates again", "--seeds 5"
     ).add_argument
     add("--seeds", type=int, default=20, metavar="N", help="draws for each spread (default: 20)")

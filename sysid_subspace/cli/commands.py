@@ -101,6 +101,16 @@ def simulate(arguments: Namespace) -> None:
         write_run(sys.stdout, model.outputs, dt, run)
 
 
+def export(arguments: Namespace) -> None:
+    from ..dynamics.deployment.code import EXPORT, files_of
+
+    model, paths = sid.load(arguments.model), files_of(arguments.out)
+    check_destinations([(str(path), EXPORT) for path in paths], [arguments.model], arguments.force)
+    options = ("precision", "estimator", "disturbance", "force")
+    model.export(arguments.out, **{name: getattr(arguments, name) for name in options})
+    print(f"Wrote {' and '.join(map(str, paths))}", file=sys.stderr)
+
+
 def paper(arguments: Namespace) -> None:
     from ..paper.figures import FIGURES
     from ..paper.tables import results

@@ -264,7 +264,7 @@ class Model(ABC):
         """A differentiable ``casadi.Function`` from x(t) and u(t) to x(t+1) and y(t)."""
         from .deployment.symbolic import step_function
 
-        return step_function(self)
+        return step_function(self.system)
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write one versioned JSON file, which :func:`load` reads back exactly.

@@ -8,8 +8,9 @@ from scipy.linalg import block_diag
 
 from ..._arrays import Array
 from ..noise import disturbance_filter
+from ..rest import Coverage
 from ..system import System
-from .disturbance import disturbance_entries
+from .disturbance import disturbance_entries, integrates
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -19,6 +20,7 @@ LEAST_NOISE = 0.05  # the added process noise never falls below this; integrator
 FORGETTING = 0.1  # the newest sample's weight in the mean of the squared, normalised innovations
 TOLERATED = 2.5  # that mean is 1 if the model is right, and chance seldom takes it above this
 FIRST_SURPRISE = 30.0  # the mean at an unknown start, where the first linearisations are poor
+HASTE = 4.0  # constant disturbances are followed this many times faster than other errors
 INDEPENDENT_SHARE = 0.03  # of a state's deviation: how far it may start off the record's pattern
 FINEST = 1e-9  # of an output's deviation: no measurement is trusted further
 RUNAWAY = 1e6  # deviations from the start, at which a state counts as lost
@@ -50,52 +52,49 @@ class FilterDesign:
     def of(cls, model: "Model", disturbance: bool) -> "FilterDesign":
         plant, coverage, noise = model.system, model.coverage, model.noise_model
         n, outputs = plant.layout.states, plant.layout.outputs
-        tracked = _tracked_states(plant, noise.gain)
+        own = _tracked_states(plant, noise.gain)
 
         A, K, C = disturbance_filter(noise.arma)
-        entries, root = np.vstack([np.zeros((n, len(A))), C]), model._disturbance_root.T
+        entries, coloured = np.vstack([np.zeros((n, len(A))), C]), model._disturbance_root.T
+        if len(own) + len(A) == 0:  # C has no empty arrays, so one state idles at zero
+            A, coloured, entries = np.zeros((1, 1)), np.zeros((1, 1)), np.zeros((n + outputs, 1))
+        root = _square(block_diag(_visited(coverage, own), coloured))
         if disturbance:
-            entries = np.hstack([entries, disturbance_entries(plant, coverage, tracked)])
-            A, root = block_diag(A, np.eye(outputs)), block_diag(root, np.eye(outputs))
-        elif len(tracked) + len(A) == 0:  # C has no empty arrays, so one state idles at zero
-            A, root, entries = np.zeros((1, 1)), np.zeros((1, 1)), np.zeros((n + outputs, 1))
-        system = _with_states(plant, A, entries)
-
-        start, scale = coverage.points[:, :n].mean(axis=0), coverage.scale[:n]
-        visited = (coverage.points[:, :n] - start)[:, tracked] / np.sqrt(len(coverage.points))
-        spread = np.hstack([visited.T, INDEPENDENT_SHARE * np.diag(scale[tracked])])
-        tracked = np.r_[tracked, n : n + len(A)]
-        root = _square(block_diag(spread, root))
+            entries = np.hstack([entries, disturbance_entries(plant, coverage, own)])
+            A = block_diag(A, np.eye(outputs))
+        system, tracked = _with_states(plant, A, entries), np.r_[own, n : n + len(A)]
         gain = np.vstack([noise.gain, K, np.zeros((len(A) - len(K), outputs))])[tracked]
         deviation = np.maximum(model.noise, FINEST * coverage.y_scale)
 
-        rho = coverage.points @ plant.selection.T
-        local = system.jacobians(rho)[:, np.r_[tracked, -outputs:0]][:, :, tracked]
-        responses = np.vstack([_responses(one, gain, deviation) for one in local])
-        _, sizes, axes = np.linalg.svd(responses @ root, full_matrices=False)
-        scale = np.append(scale, 1 + np.linalg.norm(root[len(root) - len(A) :], axis=1))
+        # How an error in the state moves on and shows, at each point kept of the training record.
+        local = system.jacobians(coverage.points @ plant.selection.T)[:, :, tracked]
+        views = local[:, -outputs:]
+        transitions = local[:, tracked] - gain @ views
+        responses = _responses(transitions, views / deviation[:, None])
+        directions, visibility = _principal(responses, np.eye(len(tracked), len(root)) @ root)
+        if disturbance:
+            steps = _step_directions(transitions.mean(axis=0), len(root))
+            more, seen = _principal(responses, steps)
+            directions = np.hstack([directions, more])
+            visibility = np.append(visibility, seen / HASTE**2)
+
+        scale = np.append(coverage.scale[:n], 1 + np.linalg.norm(directions[len(own) :], axis=1))
         return cls(
             system=system,
             plant_states=n,
             tracked=tracked,
             gain=gain,
             deviation=deviation,
-            start=np.pad(start, (0, len(A))),
+            start=np.pad(coverage.points[:, :n].mean(axis=0), (0, len(A))),
             limit=RUNAWAY * scale,
-            directions=root @ axes.T,
-            visibility=sizes**2 / len(local),
+            directions=directions,
+            visibility=visibility,
         )
-
-    @property
-    def rows(self) -> Array:
-        """Those of the system's equations that give the tracked states and the outputs."""
-        at = self.system.layout
-        return np.r_[self.tracked, at.states : at.states + at.outputs]
 
     @property
     def jacobian_parts(self) -> tuple[Array, Array, Array]:
         """By the tracked states, [A; C] is the first + the second · f's gradient · the third."""
-        system, rows = self.system, self.rows
+        system, rows = self.system, np.r_[self.tracked, -len(self.deviation) : 0]
         linear = system.linear[rows][:, self.tracked]
         return linear, system.injection[rows], system.selection[:, self.tracked]
 
@@ -138,12 +137,38 @@ def _square(root: Array) -> Array:
     return np.linalg.qr(np.vstack([root.T, np.zeros((len(root), len(root)))]), mode="r").T
 
 
-def _responses(jacobian: Array, gain: Array, deviation: Array) -> Array:
-    """The normalised innovations that an error in each state causes, with any growth taken out."""
-    A, C = np.vsplit(jacobian, [len(gain)])
-    A = A - gain @ C
-    A /= max(1.0, abs(np.linalg.eigvals(A)).max())
-    responses = [C / deviation[:, None]]
-    for _ in range(HORIZON + len(A)):
-        responses.append(responses[-1] @ A)
-    return np.vstack(responses)
+def _visited(coverage: Coverage, states: Array) -> Array:
+    """A wide root of these states' covariance along the training record."""
+    points = coverage.points[:, states]
+    pattern = (points - points.mean(axis=0)).T / np.sqrt(len(points))
+    return np.hstack([pattern, INDEPENDENT_SHARE * np.diag(coverage.scale[states])])
+
+
+def _responses(transitions: Array, views: Array) -> Array:
+    """R, where |R · error|² is the mean of the summed squared innovations that an error causes.
+
+    Growth is taken out, or one unstable point would hide all the others.
+    """
+    count, n, _ = transitions.shape
+    radii = abs(np.linalg.eigvals(transitions)).max(axis=1).clip(1)
+    transitions, responses = transitions / radii[:, None, None], [views]
+    for _ in range(HORIZON + n):
+        responses.append(responses[-1] @ transitions)
+    return np.reshape(responses, (-1, n)) / np.sqrt(count)
+
+
+def _principal(responses: Array, root: Array) -> tuple[Array, Array]:
+    """The root turned so that its columns' responses are orthogonal, and their sums of squares."""
+    _, sizes, axes = np.linalg.svd(responses @ root, full_matrices=False)
+    return root @ axes.T, sizes**2
+
+
+def _step_directions(transition: Array, count: int) -> Array:
+    """A unit of each constant disturbance, with the lasting error of the ``count`` other states.
+
+    Along these the innovations change by a plain step. So a disturbance is found just as soon
+    where the model's own gain has already passed most of it on to the state.
+    """
+    A, B = np.hsplit(transition[:count], [count])
+    lasting = np.zeros(B.shape) if integrates(A) else np.linalg.solve(np.eye(count) - A, B)
+    return np.vstack([lasting, np.eye(B.shape[1])])

@@ -27,7 +27,7 @@ def disturbance_entries(system: System, coverage: Coverage, tracked: Array) -> A
     scaled = mean[rows][:, tracked] * coverage.scale[tracked] / row_scale[:, None]
     pushes, offsets = np.hsplit(np.eye(len(rows)), [count])
     chosen = offsets
-    if (abs(np.linalg.eigvals(scaled[:count]) - 1) < SLOW).any():
+    if integrates(scaled[:count]):
         loads = mean[rows] @ _steady_inputs(system, tracked) * coverage.scale[at.u]
         loads = loads[:, loads.any(axis=0)] / row_scale[:, None]
         unit_loads = loads / np.linalg.norm(loads, axis=0)
@@ -38,6 +38,11 @@ def disturbance_entries(system: System, coverage: Coverage, tracked: Array) -> A
     entries = np.zeros((at.states + at.outputs, at.outputs))
     entries[rows] = USUAL_SIZE * chosen * row_scale[:, None]
     return entries
+
+
+def integrates(A: Array) -> bool:
+    """Whether x(t+1) = A x has a pole at 1, or so near it as makes no difference to a filter."""
+    return bool((abs(np.linalg.eigvals(A) - 1) < SLOW).any())
 
 
 def _steady_inputs(system: System, tracked: Array) -> Array:

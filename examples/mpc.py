@@ -22,7 +22,8 @@ x, valves, levels = np.array([0.2, 0.16]), np.repeat(rng.uniform(0.3, 1, 80), 12
 for valve in valves:
     levels.append(x[1] + NOISE * rng.normal())
     x = plant(x, valve)
-model = sid.identify(sid.Data(valves, levels, DT, "valve", "level"), order=2, focus="simulation")
+record = sid.Data(valves, levels, DT, "valve", "level")
+model = sid.identify(record, order=2, dimension=2, focus="simulation")
 print(model)
 
 

@@ -51,8 +51,8 @@ int main(int known, char **arguments) {
     rig_estimator_init(&e, known ? x : NULL);
     while (get(u, RIG_INPUTS) && get(y, RIG_OUTPUTS)) {
         printf("%d ", rig_estimator_update(&e, u, y));
-        put(e.predicted, RIG_OUTPUTS), put(e.variance, RIG_OUTPUTS), put(e.disturbance, RIG_OUTPUTS);
-        put(e.x, RIG_STATES), puts("");
+        put(e.predicted, RIG_OUTPUTS), put(e.variance, RIG_OUTPUTS);
+        put(e.disturbance, RIG_OUTPUTS), put(e.x, RIG_STATES), puts("");
     }
 #else
     while (get(u, RIG_INPUTS)) {
@@ -254,7 +254,9 @@ PLANTS = {
         lambda x, u: 0.6 * x + 0.5 * np.tanh(1.5 * u - x), _first, np.array([[0.05]]), 0.03
     ),
     "Duffing": NoisyPlant(_duffing, _first, np.array([[0.005], [0.02]]), 0.01, hold=3),
-    "saturating sensor": NoisyPlant(_resonance, lambda x: np.tanh(x[:1] / 2), 0.03 * np.eye(3), 0.02),
+    "saturating sensor": NoisyPlant(
+        _resonance, lambda x: np.tanh(x[:1] / 2), 0.03 * np.eye(3), 0.02
+    ),
     "integrator, closed loop": NoisyPlant(
         lambda x, u: x + 0.3 * np.tanh(u), _first, np.array([[0.03]]), 0.03, feedback=1
     ),

@@ -235,8 +235,15 @@ class Model(ABC):
     def estimator(self, *, disturbance: bool = False) -> Any:
         """An extended Kalman filter with nothing to tune, to follow the plant sample by sample.
 
-        With ``disturbance`` it also estimates a constant offset of each output, so that a
-        controller built on it leaves none. See :class:`Estimator`.
+        Parameters
+        ----------
+        disturbance : bool
+            Whether to estimate a constant disturbance for each output too, so that a controller
+            built on the filter leaves no offset.
+
+        Returns
+        -------
+        Estimator
         """
         from .deployment.estimator import Estimator
 
@@ -253,15 +260,26 @@ class Model(ABC):
     ) -> None:
         """Write the model as code: ``rig.c`` with ``rig.h``, or ``rig.m`` for MATLAB and Octave.
 
-        C may be in "single" ``precision``, and may hold the :meth:`estimator`, with its
-        ``disturbance``. An existing file is replaced only if it is an export too, or with ``force``.
+        Parameters
+        ----------
+        path : str or path
+            Its ending picks the language, and the rest of its name names the functions.
+        precision : "double" or "single"
+            Of the C. Single is refused where it would be off by over 0.1% of an output's range.
+        estimator, disturbance : bool
+            Either adds the :meth:`estimator` to the C, the second with its constant disturbances.
+        force : bool
+            Whether to replace a file that is no earlier export.
         """
         from .deployment.code import write_code
 
         write_code(self, path, precision, estimator, disturbance, force)
 
     def to_casadi(self) -> Any:
-        """A differentiable ``casadi.Function`` from x(t) and u(t) to x(t+1) and y(t)."""
+        """A differentiable ``casadi.Function`` from x(t) and u(t) to x(t+1) and y(t).
+
+        They are named ``x``, ``u``, ``x_next`` and ``y``, in the states of :meth:`to_control`.
+        """
         from .deployment.symbolic import step_function
 
         return step_function(self.system)

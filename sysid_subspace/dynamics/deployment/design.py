@@ -15,14 +15,14 @@ from .disturbance import disturbance_entries, integrates
 if TYPE_CHECKING:
     from ..model import Model
 
-HORIZON = 50  # samples over which the effect of an error in the state is judged
-LEAST_NOISE = 0.05  # the added process noise never falls below this; integrators get a gain of 0.03
+HORIZON = 20  # samples over which the effect of an error in the state is judged
+LEAST_NOISE = 0.05  # the added process noise never falls below this; integrators get a gain of 0.05
 FORGETTING = 0.1  # the newest sample's weight in the mean of the squared, normalised innovations
 TOLERATED = 2.5  # that mean is 1 if the model is right, and chance seldom takes it above this
 FIRST_SURPRISE = 30.0  # the mean at an unknown start, where the first linearisations are poor
-HASTE = 4.0  # constant disturbances are followed this many times faster than other errors
+HASTE = 2.5  # constant disturbances are followed this many times faster than other errors
 INDEPENDENT_SHARE = 0.03  # of a state's deviation: how far it may start off the record's pattern
-FINEST = 1e-9  # of an output's deviation: no measurement is trusted further
+FINEST = 1e-7  # of an output's deviation: no measurement is trusted further
 RUNAWAY = 1e6  # deviations from the start, at which a state counts as lost
 
 
@@ -72,6 +72,7 @@ class FilterDesign:
         transitions = local[:, tracked] - gain @ views
         responses = _responses(transitions, views / deviation[:, None])
         directions, visibility = _principal(responses, np.eye(len(tracked), len(root)) @ root)
+        visibility *= max(np.count_nonzero(visibility > 1) / outputs, 1)  # they share the noise
         if disturbance:
             steps = _step_directions(transitions.mean(axis=0), len(root))
             more, seen = _principal(responses, steps)
@@ -133,8 +134,8 @@ def _with_states(plant: System, A: Array, entries: Array) -> System:
 
 
 def _square(root: Array) -> Array:
-    """A square root of the same covariance, root · root', with as many columns as rows."""
-    return np.linalg.qr(np.vstack([root.T, np.zeros((len(root), len(root)))]), mode="r").T
+    """A root of the same covariance, root · root', with as many columns as rows."""
+    return np.linalg.qr(np.pad(root.T, ((0, len(root)), (0, 0))))[1].T
 
 
 def _visited(coverage: Coverage, states: Array) -> Array:

@@ -1,6 +1,6 @@
 """One step of a model as the equations that C, MATLAB and CasADi are all made from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -81,9 +81,9 @@ class Equations:
         )
 
     def evaluate(
-        self, x: Sequence[Any], u: Sequence[Any], functions: Any, number: Callable[[float], Any]
+        self, x: Any, u: Any, functions: Any, number: Callable[[float], Any]
     ) -> tuple[list[Any], list[Any]]:
-        """x(t+1) and y(t), in the arithmetic of ``number`` with ``functions.sqrt`` and ``.tanh``."""
+        """x(t+1) and y(t), in the arithmetic of ``number``. ``functions`` has sqrt and tanh."""
         signals = {"x": x, "u": u}
 
         def totals(rows: list[Sum]) -> list[Any]:

@@ -115,7 +115,7 @@ class Estimator:
 
     def __init__(self, model: "Model", disturbance: bool = False) -> None:
         self._model, self._design = model, FilterDesign.of(model, disturbance)
-        self._constants = constants(self._design)
+        self._constants = _packed(self._design)
         at = self._design.system.layout
         self._inputs, self._outputs, self._directions = at.inputs, at.outputs, at.directions
         self.reset()
@@ -166,7 +166,7 @@ class Estimator:
             self._constants, sample, state, root, self._surprise, values, roots
         )
         if outcome == kalman.BAD_SAMPLE:
-            raise ValueError(f"u must be finite, and y finite or NaN, but they are {u} and {y}")
+            raise ValueError(f"u must be finite, and y finite or NaN, but [u, y] is {sample}")
         if outcome == kalman.LOST:
             self.reset()
             warnings.warn(
@@ -203,12 +203,17 @@ class Estimator:
         return f"Extended Kalman filter of {len(self._state)} states, from {inputs} and {outputs}"
 
 
-def constants(design: FilterDesign) -> tuple[Any, ...]:
+def _packed(design: FilterDesign) -> tuple[Any, ...]:
     """As a plain tuple of one type for all models, which numba compiles once and checks quickly."""
     linear, injection, selection = (part.copy() for part in design.jacobian_parts)
+    graph = design.system.graph
     return tuple(
         kalman.Constants(
-            *design.system.graph.packed,
+            ends=graph.ends,
+            columns=graph.columns,
+            entries=graph.entries,
+            table=graph.table,
+            edges=graph.layout.edges,
             linear=linear,
             injection=injection,
             selection=selection,

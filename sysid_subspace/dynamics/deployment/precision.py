@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 TOLERANCE = 1e-3  # of an output's range
 RANGE = 3.0  # an output's range in deviations, at the low end of what records have
-MAGNITUDE = 1e15  # the squares of larger signals, or of the reciprocals of smaller ones, overflow
+MAGNITUDE = 1e11  # beyond this and its reciprocal, variances leave the range of a float
 HOLDS = (1, 4, 30, 300)  # samples for which the trial runs keep each input
 SHORTEST, LONGEST = 500, 10_000  # between these, they are as long as the training record
 
@@ -20,7 +20,7 @@ SHORTEST, LONGEST = 500, 10_000  # between these, they are as long as the traini
 def require_single_precision(model: "Model") -> None:
     """Refuse, with the cause, a model whose run in floats is off by more than the tolerance."""
     coverage = model.coverage
-    sizes = np.concatenate([coverage.scale, coverage.y_scale])
+    sizes = np.concatenate([coverage.scale[model.system.layout.u], coverage.y_scale])
     if sizes.max() > MAGNITUDE or sizes.min() < 1 / MAGNITUDE:
         raise ValueError(
             f"single precision cannot hold signals of sizes from {sizes.min():.1g} to "
@@ -52,7 +52,9 @@ def single_precision_errors(model: "Model") -> Array:
             due = (t + 1) % holds == 0
             U[due] = levels[rng.integers(len(levels), size=due.sum())]
             exact, y = np.hsplit(system.at(np.hstack([exact, U])), [n])
-            following, outputs = equations.evaluate(rounded.T, U.T.astype(np.float32), np, np.float32)
+            following, outputs = equations.evaluate(
+                rounded.T, U.T.astype(np.float32), np, np.float32
+            )
             results = np.empty((len(U), n + len(outputs)), np.float32)
             for column, values in enumerate(following + outputs):
                 results[:, column] = values
@@ -88,6 +90,6 @@ def _cause(model: "Model") -> str:
         gains = 1 / abs(1 - poles).clip(1 / LONGEST, 1).prod(axis=1)
         build_up = max(gains.max(), 1 / max(1 - radius, 1 / LONGEST))
         causes[
-            f"rounding errors build up in its slow or unstable poles, which reach |z| = {radius:.6g}"
+            f"rounding errors build up in its slow or unstable poles, up to |z| = {radius:.6g}"
         ] = build_up
     return max(causes, key=lambda cause: causes[cause])

@@ -31,20 +31,20 @@ def controller(model):
     """A function from the estimate, the last input and the set point to the next inputs."""
     step, problem = model.to_casadi(), casadi.Opti()
     start, drift = problem.parameter(step.size1_in("x")), problem.parameter(step.size1_in("x"))
-    disturbance, last, target = (problem.parameter() for _ in range(3))
+    forecast, last, target = problem.parameter(HORIZON), problem.parameter(), problem.parameter()
     u, excess = problem.variable(HORIZON), problem.variable()
     x, outputs = start, []
     for k in range(HORIZON):
         x, y = step(x, u[k])
         x = x + drift
-        outputs.append(y + disturbance)
+        outputs.append(y + forecast[k])
     y, moves = casadi.vertcat(*outputs), casadi.diff(casadi.vertcat(last, u))
     problem.minimize(casadi.sumsqr(y - target) + MOVE_WEIGHT * casadi.sumsqr(moves) + 100 * excess)
     problem.subject_to([problem.bounded(0.3, u, 1), problem.bounded(-MOST_MOVE, moves, MOST_MOVE)])
     problem.subject_to([y <= HIGHEST + excess, excess >= 0])  # soft, so that it stays feasible
     quiet = {"print_level": 0, "sb": "yes", "tol": 1e-6}
     problem.solver("ipopt", {"expand": True, "print_time": False}, quiet)
-    return problem.to_function("mpc", [start, drift, disturbance, last, target, u], [u])
+    return problem.to_function("mpc", [start, drift, forecast, last, target, u], [u])
 
 
 def closed_loop(model):
@@ -54,7 +54,8 @@ def closed_loop(model):
     for target, leak in zip(reference, leaks, strict=True):
         valve = plan[0]
         now = estimator.update(valve, x[1] + NOISE * rng.normal())
-        plan = solve(now.state, now.drift, now.disturbance, valve, target, plan).full().ravel()
+        plan = solve(now.state, now.drift, now.forecast(HORIZON), valve, target, plan)
+        plan = plan.full().ravel()
         log.append((x[1], valve))
         x = plant(x, valve, leak)
     return np.array(log).T

@@ -48,11 +48,13 @@ int main(int known, char **arguments) {
     if (--known && !get(x, RIG_STATES)) return 1;
 #ifdef RIG_TRACKED
     rig_estimator e;
+    REAL forecast[3 * RIG_OUTPUTS];
     rig_estimator_init(&e, known ? x : NULL);
     while (get(u, RIG_INPUTS) && get(y, RIG_OUTPUTS)) {
         printf("%d ", rig_estimator_update(&e, u, y));
         put(e.predicted, RIG_OUTPUTS), put(e.variance, RIG_OUTPUTS);
-        put(e.disturbance, RIG_OUTPUTS), put(e.x, RIG_STATES), puts("");
+        put(e.disturbance, RIG_OUTPUTS), put(e.x, RIG_STATES);
+        rig_estimator_forecast(&e, 3, forecast), put(forecast, 3 * RIG_OUTPUTS), puts("");
     }
 #else
     while (get(u, RIG_INPUTS)) {

@@ -167,6 +167,16 @@ def test_the_disturbance_is_the_sensors_bias_or_the_integrators_load(linear_mode
         assert last.state == pytest.approx(X[-1], abs=1e-3)
 
 
+@given(st.integers(0, 10_000))
+def test_the_state_and_the_forecast_give_what_the_filter_expects_unaided(random_model, seed):
+    model, rng = random_model(seed), np.random.default_rng(seed)
+    U, Y = (rng.normal(size=(10, len(names))) for names in (model.inputs, model.outputs))
+    estimator = model.estimator(disturbance=True)
+    *_, now = map(estimator.update, U, Y)
+    ahead = model.system.run(now.state, U).Y.ravel() + now.forecast(10).ravel()
+    assert estimator.follow(sid.Data(U, np.nan * Y)).ravel() == pytest.approx(ahead)
+
+
 def test_an_integrator_that_no_input_moves_still_gets_a_disturbance(linear_model):
     estimator = linear_model(np.diag([1, 0.5]), [[0], [1]], [1, 1]).estimator(disturbance=True)
     ramp = 0.01 * np.arange(600)
@@ -179,6 +189,12 @@ def test_a_known_state_starts_the_filter_exactly(cascade, cascade_data):
     unseen = sid.Data(later.u, np.full(10, np.nan), later.dt)
     free_run = cascade.simulate(cascade_data.u[:110], history.y)[100:]
     assert estimator.follow(unseen) == pytest.approx(free_run, abs=1e-9)
+
+
+def test_earlier_inputs_are_taken_to_equal_the_first(linear_model, model_of):
+    estimator = model_of(linear_model(0.5, 0.5, 1).system.delayed([30], ("u",))).estimator()
+    predicted = estimator.follow(sid.Data(np.full(20, 2.0), np.full(20, 2.0)))
+    assert predicted[1:] == pytest.approx(2, abs=0.01)
 
 
 def test_a_runaway_restarts_the_filter_with_a_warning(linear_model):

@@ -104,12 +104,12 @@ def test_the_estimator_in_c_is_the_one_in_python(random_model, seed, disturbance
     Y[rng.random(Y.shape) < 0.2] = np.nan
     estimator, start = model.estimator(disturbance=disturbance), x if known else None
     estimator.reset(start)
-    expected = [
-        np.r_[
-            0, e.predicted, np.atleast_2d(e.predicted_covariance).diagonal(), e.disturbance, e.state
-        ]
-        for e in map(estimator.update, U, Y)
-    ]
+    expected = []
+    for now in map(estimator.update, U, Y):
+        variance, forecast = np.atleast_2d(now.predicted_covariance).diagonal(), now.forecast(3)
+        expected.append(
+            np.r_[0, now.predicted, variance, now.disturbance, now.state, forecast.ravel()]
+        )
     found = run_c(model, np.hstack([U, Y]), start, estimator=True, disturbance=disturbance)
     assert found == pytest.approx(np.array(expected), rel=1e-7, abs=1e-9)
 

@@ -130,7 +130,7 @@ def _starting_point(model: "Model") -> tuple[Array, Array]:
 def _filter_values(design: FilterDesign) -> dict[str, Any]:
     """The C filter runs the plant's own step, and adds what its disturbances' states d give."""
     n, at, entries = design.plant_states, design.system.layout, design.entries
-    own = design.system.linear[n : at.states, n : at.states]
+    held = sums(design.held.offset, u=design.held.gain)
     linear, injection, selection = design.jacobian_parts
     if not len(design.system.f.units):
         linear = linear + injection @ design.system.f.slope.T @ selection
@@ -139,8 +139,9 @@ def _filter_values(design: FilterDesign) -> dict[str, Any]:
         "settings": settings,
         "jacobian": {"linear": linear, "injection": injection, "selection": selection},
         "drifts": [row for row in sums(np.zeros(n), d=entries[:n]) if row.terms],
+        "held": [row._replace(entry=design.held.places[row.entry]) for row in held],
         "offsets": sums(np.zeros(at.outputs), d=entries[n:]),
-        "disturbances": sums(np.zeros(len(own)), d=own),
+        "disturbances": sums(np.zeros(at.states - n), d=design.transition),
     }
 
 

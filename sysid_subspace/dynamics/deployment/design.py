@@ -11,6 +11,7 @@ from ..noise import disturbance_filter
 from ..rest import Coverage
 from ..system import System
 from .disturbance import disturbance_entries, integrates
+from .held import HeldStates, tracked_states
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -40,7 +41,8 @@ class FilterDesign:
 
     system: System  #: its outputs are the expected measurements
     plant_states: int  #: the disturbances' states come after these
-    tracked: Array  #: (n,): the states with a covariance; the others only hold past inputs
+    tracked: Array  #: (n,): the states with a covariance
+    held: HeldStates  #: the others
     gain: Array  #: (n, outputs)
     deviation: Array  #: (outputs,)
     start: Array  #: the mean of all the states before any measurement
@@ -52,7 +54,7 @@ class FilterDesign:
     def of(cls, model: "Model", disturbance: bool) -> "FilterDesign":
         plant, coverage, noise = model.system, model.coverage, model.noise_model
         n, outputs = plant.layout.states, plant.layout.outputs
-        own = _tracked_states(plant, noise.gain)
+        own = tracked_states(plant, noise.gain)
 
         A, K, C = disturbance_filter(noise.arma)
         entries, coloured = np.vstack([np.zeros((n, len(A))), C]), model._disturbance_root.T
@@ -84,6 +86,7 @@ class FilterDesign:
             system=system,
             plant_states=n,
             tracked=tracked,
+            held=HeldStates.of(plant, own),
             gain=gain,
             deviation=deviation,
             start=np.pad(coverage.points[:, :n].mean(axis=0), (0, len(A))),
@@ -105,16 +108,11 @@ class FilterDesign:
         added = slice(self.plant_states, self.system.layout.states)
         return np.delete(self.system.linear[:, added], added, axis=0)
 
-
-def _tracked_states(system: System, gain: Array) -> Array:
-    """All but the states that follow exactly from the last few inputs."""
-    n = system.layout.states
-    depends = system.linear[:n, :n] != 0
-    exact = ~(system.injection[:n].any(axis=1) | gain.any(axis=1))
-    held = np.zeros(n, dtype=bool)
-    while (more := exact & ~held & ~depends[:, ~held].any(axis=1)).any():
-        held |= more
-    return np.flatnonzero(~held)
+    @property
+    def transition(self) -> Array:
+        """The matrix that advances the disturbances' states."""
+        added = slice(self.plant_states, self.system.layout.states)
+        return self.system.linear[added, added]
 
 
 def _with_states(plant: System, A: Array, entries: Array) -> System:

@@ -6,6 +6,7 @@ from scipy.linalg import qr
 from ..._arrays import Array
 from ..rest import Coverage
 from ..system import System
+from .held import HeldStates
 
 SLOW = 0.02  # a pole this close to 1 all but hides an offset of the output
 LOAD_PREFERENCE = SLOW  # against an offset, of a load at an input
@@ -28,7 +29,8 @@ def disturbance_entries(system: System, coverage: Coverage, tracked: Array) -> A
     pushes, offsets = np.hsplit(np.eye(len(rows)), [count])
     chosen = offsets
     if integrates(scaled[:count]):
-        loads = mean[rows] @ _steady_inputs(system, tracked) * coverage.scale[at.u]
+        held = HeldStates.of(system, tracked)
+        loads = (mean[rows, at.u] + mean[rows][:, held.places] @ held.gain) * coverage.scale[at.u]
         loads = loads[:, loads.any(axis=0)] / row_scale[:, None]
         unit_loads = loads / np.linalg.norm(loads, axis=0)
         preferred = np.hstack([offsets, LOAD_PREFERENCE * unit_loads, PUSH_PREFERENCE * pushes])
@@ -43,12 +45,3 @@ def disturbance_entries(system: System, coverage: Coverage, tracked: Array) -> A
 def integrates(A: Array) -> bool:
     """Whether x(t+1) = A x has a pole at 1, or so near it as makes no difference to a filter."""
     return bool((abs(np.linalg.eigvals(A) - 1) < SLOW).any())
-
-
-def _steady_inputs(system: System, tracked: Array) -> Array:
-    """(states + inputs, inputs): a constant unit of each input, and the states that hold it."""
-    at = system.layout
-    held = np.setdiff1d(np.arange(at.states), tracked)
-    steady, rows = np.eye(at.v.stop)[:, at.u], system.linear[held]
-    steady[held] = np.linalg.solve(np.eye(len(held)) - rows[:, held], rows[:, at.u])
-    return steady

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._arrays import Array, as_numbers, squeeze
+from ..._arrays import Array, as_count, as_numbers, squeeze
 from ...signals.data import Data
 from . import kalman
 from .design import FIRST_SURPRISE, FORGETTING, HORIZON, LEAST_NOISE, TOLERATED, FilterDesign
@@ -21,7 +21,7 @@ class Estimate:
     """What is known after the sample at time t. A single output or rho is a number.
 
     To look ahead, run the model from :attr:`state`, and at each step add :attr:`drift` to the next
-    state and :attr:`disturbance` to the outputs.
+    state and that step's :meth:`forecast` to the outputs.
     """
 
     _design: FilterDesign
@@ -75,6 +75,24 @@ class Estimate:
         """(states,): what a constant load adds to each next state; zero unless it integrates."""
         return self._added[: self._design.plant_states]
 
+    def forecast(self, steps: int) -> Array:
+        """What the disturbances will add to the outputs, as the coloured ones die away.
+
+        Parameters
+        ----------
+        steps : int
+
+        Returns
+        -------
+        (steps,) or (steps, outputs)
+            For y(t+1) to y(t+steps). The first is :attr:`disturbance`.
+        """
+        n, transition = self._design.plant_states, self._design.transition
+        states = [self._state[n:]]
+        for _ in range(as_count(steps, "steps", 1) - 1):
+            states.append(transition @ states[-1])
+        return squeeze(np.array(states) @ self._design.entries[n:].T)
+
     @property
     def _added(self) -> Array:
         return self._design.entries @ self._state[self._design.plant_states :]
@@ -98,8 +116,9 @@ class Estimate:
 class Estimator:
     """An extended Kalman filter with nothing to tune, as ``model.estimator()`` makes it.
 
-    It starts knowing only the states that the training record visited. :meth:`reset` starts it from
-    a known state, and :meth:`follow` takes it through a measured history.
+    It starts knowing only the states that the training record visited, and takes earlier inputs to
+    equal the first. :meth:`reset` starts it from a known state, and :meth:`follow` takes it through
+    a measured history.
 
     Examples
     --------
@@ -138,6 +157,7 @@ class Estimator:
             start[:count], root[design.tracked < count] = known, 0
         self._state, self._root = start, root
         self._surprise = FIRST_SURPRISE if state is None else 1.0
+        self._knows_past_inputs = state is not None
 
     def update(self, u: ArrayLike, y: ArrayLike) -> Estimate:
         """Take in one sample.
@@ -162,6 +182,9 @@ class Estimator:
         sample = np.array(_numbers(u, "u", self._inputs) + _numbers(y, "y", self._outputs))
         state, root, shown = self._state.copy(), self._root.copy(), self._outputs + self._directions
         values, roots = np.empty(shown), np.empty((shown, len(root)))
+        if not self._knows_past_inputs and np.isfinite(first := sample[: self._inputs]).all():
+            held = self._design.held
+            state[held.places] = held.gain @ first + held.offset
         outcome, surprise = kalman.update(
             self._constants, sample, state, root, self._surprise, values, roots
         )
@@ -176,6 +199,7 @@ class Estimator:
             )
         else:
             self._state, self._root, self._surprise = state, root, surprise
+            self._knows_past_inputs = True
         return Estimate(self._design, self._state, self._root, values, roots)
 
     def follow(self, data: Data) -> Array:

@@ -236,6 +236,58 @@ class Model(ABC):
             labels["dt"] = float(dt)
         return nonlinear_system(self.system, rho_outputs, **labels)
 
+    def estimator(self, *, disturbance: bool = False) -> Any:
+        """An extended Kalman filter with nothing to tune, to follow the plant sample by sample.
+
+        Parameters
+        ----------
+        disturbance : bool
+            Whether to estimate a constant disturbance for each output too, so that a controller
+            built on the filter leaves no offset.
+
+        Returns
+        -------
+        Estimator
+        """
+        from .deployment.estimator import Estimator
+
+        return Estimator(self, disturbance)
+
+    def export(
+        self,
+        path: PathLike,
+        *,
+        precision: str = "double",
+        estimator: bool = False,
+        disturbance: bool = False,
+        force: bool = False,
+    ) -> None:
+        """Write the model as code: ``rig.c`` with ``rig.h``, or ``rig.m`` for MATLAB and Octave.
+
+        Parameters
+        ----------
+        path : str or path
+            Its ending picks the language, and the rest of its name names the functions.
+        precision : "double" or "single"
+            Of the C. Single is refused where it would be off by over 0.1% of an output's range.
+        estimator, disturbance : bool
+            Either adds the :meth:`estimator` to the C, the second with its constant disturbances.
+        force : bool
+            Whether to replace a file that is no earlier export.
+        """
+        from .deployment.code import write_code
+
+        write_code(self, path, precision, estimator, disturbance, force)
+
+    def to_casadi(self) -> Any:
+        """A differentiable ``casadi.Function`` from x(t) and u(t) to x(t+1) and y(t).
+
+        They are named ``x``, ``u``, ``x_next`` and ``y``, in the states of :meth:`to_control`.
+        """
+        from .deployment.symbolic import step_function
+
+        return step_function(self.system)
+
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write one versioned JSON file, which :func:`load` reads back exactly.
 

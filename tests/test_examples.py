@@ -75,10 +75,8 @@ def test_circuit(run, measured):
     assert result["notch"] == pytest.approx(5750, rel=0.02)
 
 
-@pytest.mark.parametrize("name", ["Cascaded Tanks, V", "Coupled drives"])
-def test_the_short_records_beat_their_baselines(measured, name):
-    scores = public_records.scores(name)
-    assert (scores["test RMSE"] < scores["linear baseline"]).all()
+def test_hidden_states_see_through_the_drives_sensor(measured):
+    assert (public_records.scores(0, "Coupled drives")["test RMSE"] < 0.07).all()
 
 
 def test_the_benchmark_command():

@@ -3,6 +3,7 @@
 Usage: python peers.py JOB ARRAYS.npz
 """
 
+import contextlib
 import json
 import sys
 import time
@@ -61,6 +62,38 @@ def sysidentpy(u, y, test_u, test_y, lags, terms):
     run = model.predict(X=test_u[1:, None], y=test_y[: int(lags), None])[:, 0]
     seconds = time.perf_counter() - start
     yield {"free run seconds": seconds, "RMSE": np.sqrt(np.mean((run - test_y[:-1])[50:] ** 2))}
+
+
+def jax_sysid(u, y, states):
+    """One fit of a linear model with a layer of 16 neurons beside each equation."""
+    from jax import nn
+    from jax_sysid.models import Model
+
+    n, rng = int(states), np.random.default_rng(0)
+
+    def layer(x, u, linear, inner, bias, outer, offset):
+        v = np.eye(n + 1, n) @ x + np.eye(n + 1, 1, -n) @ u
+        return linear @ v + outer @ nn.sigmoid(inner @ v + bias) + offset
+
+    def weights(linear):
+        shapes = (16, n + 1), 16, (len(linear), 16), len(linear)
+        return [linear, *(0.1 * rng.normal(size=shape) for shape in shapes)]
+
+    model = Model(
+        n,
+        1,
+        1,
+        state_fcn=lambda x, u, params: layer(x, u, *params[:5]),
+        output_fcn=lambda x, u, params: layer(x, u, *params[5:]),
+    )
+    step = np.hstack([0.5 * np.eye(n), 0.1 * rng.normal(size=(n, 1))])
+    model.init(params=weights(step) + weights(0.1 * rng.normal(size=(1, n + 1))))
+    model.loss(rho_x0=1e-4, rho_th=1e-4)
+    model.optimization(adam_epochs=1000, lbfgs_epochs=5000, iprint=-1)
+    yield
+    with contextlib.redirect_stdout(sys.stderr):
+        model.fit(*((signal[:, None] - signal.mean()) / signal.std() for signal in (y, u)))
+    yield {}
 
 
 if __name__ == "__main__":

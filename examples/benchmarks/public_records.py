@@ -68,31 +68,43 @@ RECORDS = {  # name: (split, the unit's factor, estimator's name)
     "EMPS, mm": (emps, 1e3, "identify"),
     "Cascaded Tanks, V": (tanks, 1, "identify"),
     "Coupled drives": (drives, 1, "identify"),
+    "Bouc–Wen, µm": (bouc_wen, 1e6, "identify"),
+    "Circuit, mV": (circuit, 1e3, "identify"),
+    "Circuit as a cascade, mV": (circuit, 1e3, "identify_wiener_hammerstein"),
+    "F-16": (f16, 1, "identify"),
+    "DaISy CD player's arm": (lambda: daisy("CD_player_arm", [0, 1], [2, 3]), 1, "identify"),
     "DaISy heat exchanger": (lambda: daisy("exchanger", 1, 2), 1, "identify"),
     "DaISy winding": (lambda: daisy("winding", range(5), [5, 6]), 1, "identify"),
-    "Wiener-Hammerstein, mV": (circuit, 1e3, "identify_wiener_hammerstein"),
+    "DaISy steam generator": (lambda: daisy("steamgen", [1, 2, 3, 4], [5, 6, 7, 8]), 1, "identify"),
 }
 
 
 def _described(model, test):
     if not hasattr(model, "form"):
-        return f"dimension {model.dimension}"
+        return f"{model.family}, order {model.order}, dimension {model.dimension}"
     hertz = np.arange(3000, 9000)
     gain = abs(model.output_filter(np.exp(2j * np.pi * hertz * test.dt)))
     return f"orders {model.orders}, notch at {hertz[gain.argmin()]:,} Hz"
 
 
-def scores(name):
+def scores(seed, name):
     split, factor, estimator = RECORDS[name]
     training, tests, warmup = split()
-    start = time.perf_counter()
-    model = getattr(sid, estimator)(training)
-    seconds = time.perf_counter() - start
+    start = time.process_time()
+    model = getattr(sid, estimator)(training, rng=seed)
+    seconds = time.process_time() - start
     results = [sid.validate(model, test, warmup) for test in tests]
     return {
-        "record": name,
         "model": _described(model, tests[0]),
         "test RMSE": factor * np.ravel([result.rmse for result in results]),
         "linear baseline": factor * np.ravel([result.baseline_rmse for result in results]),
-        "fit, s": seconds,
+        "CPU s": seconds,
     }
+
+
+def summary(name, runs):
+    """The median over some seeds' scores, with the first one's model."""
+    medians = {key: np.median([run[key] for run in runs], axis=0) for key in list(runs[0])[1:]}
+    worst = np.max([run["test RMSE"] / medians["test RMSE"] for run in runs])
+    row = {"record": name, "seeds": len(runs), "model": runs[0]["model"]}
+    return row | medians | {"worst seed over median": worst}

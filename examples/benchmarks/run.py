@@ -2,8 +2,9 @@
 
 Usage: python run.py [--write] [--runs N] [TABLE ...]
 
-SYSID_DATA names the folder of public records, and SYSID_PEERS a Python that has the peers.
-Tables that need one of them are skipped without it. --write updates docs/benchmarks.md.
+SYSID_DATA names the folder of public records, SYSID_PEERS a Python that has the peers, and
+SYSID_JAX one that has jax-sysid. Tables that need one of them are skipped without it. --write
+updates the tables in the docs.
 """
 
 import argparse
@@ -14,7 +15,10 @@ from pathlib import Path
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
 import cascades
+import deployment
+import disturbed
 import dynamic_plants
+import hidden_states
 import numpy as np
 import paper_examples
 import public_records
@@ -24,12 +28,16 @@ import timings
 FIRST_SEED = 100_000  # the defaults were settled on seeds below 1,000
 
 
+def each_seed(first, runs, function, *arguments):
+    seeds = range(first, first + min(runs, int(os.environ.get("SYSID_RUNS", runs))))
+    with ProcessPoolExecutor() as pool:
+        return list(pool.map(function, seeds, *([argument] * runs for argument in arguments)))
+
+
 def monte_carlo(case, runs, function, *arguments):
     """The share of runs for each yes-or-no result, and the median of each number."""
-    seeds = range(FIRST_SEED, FIRST_SEED + min(runs, int(os.environ.get("SYSID_RUNS", runs))))
-    with ProcessPoolExecutor() as pool:
-        results = list(pool.map(function, seeds, *([argument] * runs for argument in arguments)))
-    row = {"case": case, "runs": len(seeds)}
+    results = each_seed(FIRST_SEED, runs, function, *arguments)
+    row = {"case": case, "runs": len(results)}
     for key in results[0]:
         values = np.array([result[key] for result in results])
         row[key] = f"{100 * values.mean():.3g}%" if values.dtype == bool else np.median(values)
@@ -94,14 +102,48 @@ def random_cascades():
     return [monte_carlo("random plants", 100, cascades.recovery)]
 
 
+def hidden_state_plants():
+    for place in hidden_states.PLACES:
+        yield monte_carlo(place, 40, hidden_states.nonlinear_plant, place)
+    yield monte_carlo("linear, order 1 to 20", 100, hidden_states.linear_plant)
+
+
+def predictions():
+    for noise in ("output error", "ARMAX"):
+        yield monte_carlo(noise, 40, hidden_states.prediction, noise)
+
+
+def disturbed_linear():
+    return [monte_carlo(flaw, 40, disturbed.trial, flaw) for flaw in disturbed.FLAWS]
+
+
+def disturbed_saturation():
+    return [monte_carlo(flaw, 40, disturbed.trial, flaw, True) for flaw in disturbed.FLAWS]
+
+
+def oversampling():
+    return [monte_carlo(f"{n} times", 40, disturbed.oversampled, n) for n in (10, 100, 500)]
+
+
+def drone():
+    for case, rows in {"whole": slice(None), "rows 1500:9000": slice(1500, 9000)}.items():
+        yield {"case": case} | disturbed.drone(rows)
+
+
 def records():
-    return map(public_records.scores, public_records.RECORDS)
+    for name in public_records.RECORDS:
+        yield public_records.summary(name, each_seed(0, 5, public_records.scores, name))
 
 
 TABLES = {  # each with the environment variables that it needs
     **dict.fromkeys([accuracy, breadth, honesty, paper, uniformity], ()),
     **dict.fromkeys([tanh_plant, linear_plants, random_plants, random_cascades], ()),
-    records: ("SYSID_DATA",),
+    **dict.fromkeys([hidden_state_plants, predictions, oversampling], ()),
+    **dict.fromkeys([disturbed_linear, disturbed_saturation], ()),
+    **dict.fromkeys([records, drone, deployment.estimator_on_tanks], ("SYSID_DATA",)),
+    **dict.fromkeys([deployment.exported_code, deployment.deployed_speed], ()),
+    **dict.fromkeys([deployment.estimator_accuracy, deployment.predictive_control], ()),
+    timings.neural_state_space: ("SYSID_DATA", "SYSID_JAX"),
     timings.gaussian_processes: ("SYSID_PEERS",),
     timings.polynomial_narx: ("SYSID_DATA", "SYSID_PEERS"),
     **dict.fromkeys([timings.interfaces, timings.start_up, timings.wide_maps, timings.scaling], ()),
@@ -122,6 +164,15 @@ def markdown(rows):
     return "".join(f"| {' | '.join(line)} |\n" for line in [labels, ["---"] * len(labels), *cells])
 
 
+def write(name, table):
+    """Put a table between its marks in the docs."""
+    for page in (Path(__file__).parents[2] / "docs").glob("*.md"):
+        before, mark, rest = page.read_text("utf-8").partition(f"<!-- {name} -->\n")
+        if mark:
+            after = rest[rest.index("<!-- end -->") :]
+            page.write_text(f"{before}{mark}\n{table}\n{after}", "utf-8")
+
+
 if __name__ == "__main__":
     named = {table.__name__: table for table in TABLES}
     parser = argparse.ArgumentParser(
@@ -140,7 +191,4 @@ if __name__ == "__main__":
         table = markdown(list(named[name]()))
         print(f"## {name}\n\n{table}", flush=True)
         if options.write:
-            page = Path(__file__).parents[2] / "docs/benchmarks.md"
-            before, mark, rest = page.read_text("utf-8").partition(f"<!-- {name} -->\n")
-            after = rest[rest.index("<!-- end -->") :]
-            page.write_text(f"{before}{mark}\n{table}\n{after}", "utf-8")
+            write(name, table)

@@ -156,9 +156,9 @@ def wide_maps():
         }
 
 
-def peer(job, **arrays):
-    """One job of peers.py, run by the Python in SYSID_PEERS."""
-    interpreter = sys.executable if job == "ours" else os.environ["SYSID_PEERS"]
+def peer(job, variable="SYSID_PEERS", **arrays):
+    """One job of peers.py, run by the Python that an environment variable names."""
+    interpreter = sys.executable if job == "ours" else os.environ[variable]
     with tempfile.TemporaryDirectory() as folder:
         np.savez(path := Path(folder, "arrays.npz"), **arrays)
         command = [interpreter, Path(__file__).with_name("peers.py"), job, path]
@@ -219,6 +219,21 @@ def polynomial_narx():
             lambda s=system: control.input_output_response(s, np.arange(5000), np.zeros(5000))
         )
         yield {"job": name, "free run, samples/s": 5000 / run}
+
+
+def neural_state_space():
+    """One fit of jax-sysid, with the order given and on part of the record, beside the whole call."""
+    for name, states, samples in (("Bouc–Wen, µm", 3, 8192), ("Circuit, mV", 6, 20_000)):
+        training = public_records.RECORDS[name][0]()[0]
+        part = training[:samples]
+        theirs = peer("jax_sysid", "SYSID_JAX", u=part.u, y=part.y, states=states)
+        yield {
+            "record": name.partition(",")[0],
+            "jax-sysid, s": theirs["seconds"],
+            "its samples": f"{samples:,}",
+            "identify, s": seconds(lambda training=training: sid.identify(training)),
+            "samples": f"{len(training):,}",
+        }
 
 
 def _row(job, fit, rmse, speed):

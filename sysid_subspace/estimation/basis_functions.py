@@ -7,7 +7,7 @@ import numpy as np
 
 from .._arrays import Array, spread
 from ..regression import units as offers
-from ..regression.least_squares import ridged, solve
+from ..regression.least_squares import remainder, ridged, solve
 from ..regression.relevance import relevance
 from ..regression.units import CORNER, STEP, Units
 from .fit import Fit
@@ -15,6 +15,7 @@ from .structure import Basis
 
 ROWS = 2000  # of a run, for the static fits that give a start
 MOST_UNITS = 48  # in one channel
+CUBIC = 0.025  # of a curve: what a cubic may leave of one that counts as such
 ROWS_PER_KNOT = 15
 
 
@@ -96,6 +97,23 @@ def with_units(fit: Fit, channel: int, units: Units) -> Fit:
     return fit.having(replace(plant, basis=basis).having(at.w.start + channel, slice(None), row))
 
 
+def with_trends(fit: Fit) -> Fit:
+    """With a cubic under each spline that all but is one, so that it goes on as one beyond the data."""
+    at = fit.plant.layout
+    for channel in range(at.channels):
+        units, support = (
+            fit.plant.basis.units[fit.plant.basis.channels == channel],
+            fit.plant.basis.support(channel),
+        )
+        is_spline = len(units) > len(units.free) and (units.shapes <= CORNER).all()
+        if is_spline and support.sum() == 1 and np.isfinite(fit.point.cost):
+            rows = fit.signals[spread(len(fit.signals), ROWS)]
+            rho, w = rows[:, at.rho][:, support], rows[:, at.w.start + channel]
+            if remainder(w, rho ** [1, 2, 3]).std() < CUBIC * remainder(w, rho).std():
+                fit = with_units(fit, channel, offers.polynomial(1.0 * support, 3) + units)
+    return fit
+
+
 def other_kinds(fit: Fit, channel: int, rng: np.random.Generator) -> Iterator[Fit]:
     """One channel as a polynomial, a spline, or a few steps or corners that are free to move."""
     basis, rows = fit.plant.basis, fit.signals[spread(len(fit.signals), ROWS)]
@@ -109,7 +127,6 @@ def other_kinds(fit: Fit, channel: int, rng: np.random.Generator) -> Iterator[Fi
         has_trend = (basis.units.shapes[basis.channels == channel] > CORNER).any()
         curve = offers.curve if has_trend else offers.spline
         kinds += [curve(axes[0], rho, k) for k in knots if k * ROWS_PER_KNOT < len(w)]
-        kinds += [] if has_trend else [offers.curve(axes[0], rho, 6)]
     else:
         kinds = [offers.cross_terms(axes @ rho, degree).over(axes) for degree in (2, 3)]
     features = _features(axes, rho, rng)

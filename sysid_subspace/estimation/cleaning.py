@@ -15,6 +15,7 @@ from .fit import Fit
 
 SWAYS = 0.15  # of the squared error: fitting again pays only for flaws that hold more
 ECHO = 0.5  # spikes that correlate more with an input, at some lag, are a response to it
+AROUND, MOST_IN_A_BURST = 15, 3  # samples
 ECHO_LAGS = 300
 
 
@@ -45,13 +46,16 @@ def without_outliers(
 
 def _spikes(errors: Array, data: EstimationData) -> Array:
     """A mask of the errors that stand far out from their neighbours and the rest, for no cause."""
-    from scipy.ndimage import median_filter
+    from scipy.ndimage import median_filter, uniform_filter
 
     jump = errors - median_filter(errors, size=(5, 1), mode="mirror")
     rough = robust_deviation(np.diff(errors, axis=0).T)[:, 0] / 2**0.5
     overall = robust_deviation(errors.T)[:, 0]
     least = GROSS * np.maximum(np.maximum(rough, overall / 2), 0.02)
     spikes = (abs(jump) > least) & (abs(errors) > least)
+    # An impact rings on, and a fault of the logger does not.
+    large = uniform_filter(1.0 * (abs(jump) > least / 4), (AROUND, 1)) * AROUND
+    spikes &= large < MOST_IN_A_BURST + 0.5
     lags = min(ECHO_LAGS, len(data) // 2)
     for own, sizes in zip(spikes.T, jump.T, strict=True):
         for u in data.values[data.rows, data.outputs :].T if own.sum() > 2 else ():

@@ -11,7 +11,7 @@ from ..regression.nonlinearity import CHUNK
 from .cross_validation import cross_validated
 from .fit import Fit
 from .gauss_newton import GaussNewton
-from .stability import instability
+from .stability import instability, persists
 
 MOST_VARIANCE = 1e4  # in units of the squared error: a run that diverges counts as this
 
@@ -76,6 +76,8 @@ def assessed(fit: Fit, floor: Array | float, fitting: str = "all") -> Candidate:
     rest = fit.point.misfit / count + parameters * price(fit)
     rest += fit.plant.price + fit.noise.price + instability(fit)
     expected = on_own if data.feedback else on_fresh
+    if persists(fit) and not fit.noise.is_random_walk:
+        rest += expected  # an integrator saves a parameter, which a poor record must not reward
     least = np.log(floor / np.sqrt(fit.point.variances))
     score, merit = (
         float(np.nan_to_num(rest + np.maximum(excess, least).mean(), nan=np.inf, posinf=np.inf))

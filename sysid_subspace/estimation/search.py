@@ -58,7 +58,8 @@ class Effort:
 
     def spend(self, fits: list[Fit], steps: int) -> None:
         for fit in fits:
-            self.spent += steps * fit.data.counts.sum() * fit.parameters * (fit.parameters + 100)
+            size = int(fit.plant.free.sum()) + 2 * len(fit.plant.basis) + fit.noise.arma.size
+            self.spent += steps * fit.data.counts.sum() * size * (size + 100)
 
 
 @dataclass(eq=False)
@@ -118,11 +119,13 @@ class Search:
             if len(fits) <= finalists:
                 break
             steps *= 2
-        found = self.each(self.finished, fits, LEG)
+        found = self.each(self.finished, fits, 2 * LEG)
         # A winner may prove to be on the brink of running away, which only its score shows.
         least = min((own.score for own in filter(None, [*found, rival])), default=np.inf)
         next_best = ranking[len(fits) :][:RUNNERS_UP]
-        found += self.each(self.finished, [own.fit for own in next_best if own.score < least], LEG)
+        found += self.each(
+            self.finished, [own.fit for own in next_best if own.score < least], 2 * LEG
+        )
         return sorted(found, key=lambda candidate: candidate.score)
 
     def _heat(self, steps: int, fit: Fit) -> "_Heat":
@@ -152,7 +155,7 @@ class Search:
     def finished(self, fit: Fit) -> Candidate:
         """Fitted, with fresh coordinates and priors for as long as that gains, and scored."""
         if len(fit.plant.basis):
-            fit = fit.conditioned().optimised(LEG // 2)
+            fit = basis_functions.with_trends(fit.conditioned().optimised(LEG // 2))
         stages = []
         for _ in range(MOST_LEGS):
             start = basis_functions.with_relevance(fit.conditioned(), self.correlation_time)
@@ -198,7 +201,7 @@ class Search:
             longer = data.excerpt(FINER * len(fit.data))
             self.correlation_time = best.correlation_time
             moves = [*self.moves_of_f(best)[1:], *self.moves_of_noise()]
-            best = self.finished(fit.on(longer))
+            best = self.finished(_carried_over(fit, longer))
             fit = self.descended(best, 1, moves).fit.on(data)
         return self.polished(fit)
 
@@ -233,6 +236,17 @@ class Search:
 
     def other_orders(self, fit: Fit) -> Iterator[Fit]:
         return fit.plant.neighbours(fit, self.rng)
+
+
+def _carried_over(fit: Fit, data: EstimationData) -> Fit:
+    """The fit on other samples. If it runs away there, f is weakened until it does not."""
+    at, trials = fit.plant.layout, []
+    for share in (1, 0.7, 0.4, 0.1) if at.channels else (1,):
+        plant = fit.plant.having(slice(None), at.w, share * fit.plant.matrix[:, at.w])
+        trials.append(fit.having(plant).on(data))
+        if (trials[-1].point.variances < 4 * fit.point.variances).all():
+            break
+    return min(trials, key=lambda trial: trial.point.cost)
 
 
 def _worthwhile(best: Candidate) -> float:

@@ -41,7 +41,8 @@ def drifts(fit: Fit) -> bool:
     """Whether a free run integrates its own errors, which leaves it only a few independent ones."""
     if fit.data.feedback:  # there the changes of the errors are those of the controller too
         return False
-    return persists(fit) and correlation_time(fit.errors) > len(fit.data) / FEW_ERRORS
+    is_slow = fit.growth_rate > -fit.data.slow_pole
+    return is_slow and correlation_time(fit.errors) > len(fit.data) / FEW_ERRORS
 
 
 def _run_rate(fit: Fit) -> float:

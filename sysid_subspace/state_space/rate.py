@@ -17,12 +17,26 @@ FASTEST = 0.01  # a pole nearer to zero is put here
 
 def refitted(fit: Fit, size: int, records: list[Data], search: Search) -> Fit:
     """A fit to every sample, from one to the means of ``size`` samples."""
-    coarse, history = fit.data, min(size * int(fit.plant.taps.lags.max()), MOST_DELAY)
+    coarse, history = fit.data, min(size * (int(fit.plant.taps.lags.max()) + 1), MOST_DELAY)
     whole = EstimationData.of(records, history, 0)
     values = (whole.values * whole.scale + whole.mean - coarse.mean) / coarse.scale
     whole = replace(whole, values=values, mean=coarse.mean, scale=coarse.scale)
     whole = replace(whole, feedback=coarse.feedback, stable=coarse.stable)
-    return search.polished(_at_full_rate(fit, size, whole))
+    return search.polished(_with_exact_delays(_at_full_rate(fit, size, whole), size))
+
+
+def _with_exact_delays(fit: Fit, size: int) -> Fit:
+    """The means fix each delay only to within a block. Halving steps find the sample."""
+    fit = fit.optimised(3)
+    for step in 2 ** np.arange(size.bit_length())[::-1]:
+        for shift in step * np.eye(fit.data.inputs, dtype=int):
+            taps, trials = fit.plant.taps, [fit]
+            for lags in ((taps.lags - shift).clip(0), taps.lags + shift):
+                if lags.max() <= fit.data.history and (lags != taps.lags).any():
+                    plant = replace(fit.plant, taps=replace(taps, lags=lags))
+                    trials.append(fit.having(plant).optimised(1))
+            fit = min(trials, key=lambda trial: trial.point.cost)
+    return fit
 
 
 def still_gains(fit: Fit, simpler: Fit) -> bool:

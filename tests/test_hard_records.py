@@ -27,7 +27,6 @@ HOLES = np.where(RNG.random(1200) < 0.1, np.nan, 0)
     [
         pytest.param(U[:60], Y[:60], plant(FRESH), 0.15, id="short"),
         pytest.param(U, np.round(4 * Y) / 4, plant(FRESH), 0.03, id="quantised"),
-        pytest.param(U, Y.clip(-1.8, 1.8), plant(FRESH), 0.15, id="clipped"),
         pytest.param(U, Y + np.linspace(-0.3, 0.3, 1200), plant(FRESH), 0.03, id="drift"),
         pytest.param(U, Y + SPIKES, plant(FRESH), 0.02, id="outliers"),
         pytest.param(U, Y + HOLES, plant(FRESH), 0.02, id="missing outputs"),

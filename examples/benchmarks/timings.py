@@ -222,7 +222,7 @@ def polynomial_narx():
 
 
 def neural_state_space():
-    """One fit of jax-sysid, with the order given and on part of the record, beside the whole call."""
+    """One fit of jax-sysid, with the order given and on fewer samples, beside the whole call."""
     for name, states, samples in (("Bouc–Wen, µm", 3, 8192), ("Circuit, mV", 6, 20_000)):
         training = public_records.RECORDS[name][0]()[0]
         part = training[:samples]

@@ -40,7 +40,7 @@ class Loop:
         return r - y if self.controller.ninputs == len(y) else np.append(r, y)
 
     def replayed(self, U: Array, Y: Array, R: Array, warmup: int) -> Array:
-        """The outputs of one stretch. The warm-up starts the model, and the controller bumplessly."""
+        """The outputs of one stretch. Its warm-up starts the model and the controller."""
         model, controller = self.model, self.controller
         x = model.state(Data(U[:warmup], Y[:warmup], model.dt, model.inputs, model.outputs))
         history = np.where(np.isnan(Y[:warmup]), R[:warmup], Y[:warmup])

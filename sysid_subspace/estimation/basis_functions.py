@@ -98,7 +98,7 @@ def with_units(fit: Fit, channel: int, units: Units) -> Fit:
 
 
 def with_trends(fit: Fit) -> Fit:
-    """With a cubic under each spline that all but is one, so that it goes on as one beyond the data."""
+    """With a cubic under each spline that all but is one, to go on as one beyond the data."""
     at = fit.plant.layout
     for channel in range(at.channels):
         units, support = (

@@ -17,7 +17,7 @@ FIRST_ORDER = ((0.5, 0.5), (0.9, 0.9), (0.98, 0.2))  # starts (a, k): brief, smo
 
 
 def first_guesses(outputs: int) -> list[Noise]:
-    """Noise that drives the plant's own modes, and a disturbance that has nothing to do with them."""
+    """Noise that drives the plant's own modes, and a disturbance apart from them."""
     return [Noise(corrects=True), Noise(arma=_first_order(outputs)[-1])]
 
 

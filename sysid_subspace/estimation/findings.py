@@ -61,7 +61,10 @@ def _disturbances(fit: Fit, record: Data) -> Iterator[str]:
         return ", ".join(f"{size:.2g} in {name}" for size, name in pairs)
 
     if noise.ramp is not None:
-        yield f"Took out a steady drift of {sizes(noise.ramp)} over the record; the model is its middle."
+        yield (
+            f"Took out a steady drift of {sizes(noise.ramp)} over the record; "
+            "the model is at its middle."
+        )
     if noise.levels:
         levels, places = (
             fit.noise_starts[:, -data.outputs :],

@@ -34,10 +34,18 @@ class Fit:
         return cls(data, plant, noise, starts, np.zeros((len(starts), noise.states(data.outputs))))
 
     def on(self, data: EstimationData) -> "Fit":
-        """The same model on other samples, with its initial states fitted there."""
+        """The same model on other samples, with its initial states fitted there.
+
+        Where this run passed through those samples, they start from its states.
+        """
         if data is self.data:
             return self
-        return Fit.of(data, self.plant, self.noise).optimised(5, "none")
+        fit, own = Fit.of(data, self.plant, self.noise), self.data.places[self.data.rows]
+        places = data.places[data.rows[fit.spans[:, 0]]]
+        rows = np.searchsorted(own, places).clip(0, len(own) - 1)
+        is_known = (own[rows] == places) & np.isfinite(self.point.cost)
+        starts = np.where(is_known[:, None], self.signals[rows, self.plant.layout.x], fit.starts)
+        return replace(fit, starts=starts).optimised(5, "none")
 
     def having(self, plant: Structure, states: Array | None = None) -> "Fit":
         """With another plant. ``states``, (rows, states), is its run, if its states are others."""
@@ -112,7 +120,7 @@ class Fit:
 
     @property
     def may_leak(self) -> bool:
-        """Whether an integrator may become a slow pole. A rate of change cannot show which it is."""
+        """Whether an integrator may become a slow pole. A rate of change cannot tell."""
         return not (self.noise.is_random_walk and self.plant.dimension)
 
     def _posed(self, fitting: str) -> tuple[Predictor, Point]:

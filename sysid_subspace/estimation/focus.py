@@ -135,7 +135,7 @@ def _is_beyond_doubt(chosen: Candidate, linear: Candidate, search: Search) -> bo
 
 
 def _is_to_be_believed(observed: Findings, free: Findings) -> bool:
-    """Whether the model under a noise model is the better plant. If not, ``free`` learns from it."""
+    """Whether the noise model gives the better plant. If not, ``free`` learns from it."""
     rival, chosen = observed.chosen, free.chosen
     is_noise, holds = leaves_noise(rival.fit, SLACK), holds_under_its_controller(rival.fit)
     if chosen.fit.noise.is_random_walk:

@@ -38,7 +38,7 @@ class Candidate:
 
 
 def comparison(incumbent: Candidate, challenger: Candidate, floor: Array | float) -> Comparison:
-    """By how much a challenger's score is better, and how steadily its errors are along the record."""
+    """By how much a challenger's score is better, and how steadily along the record."""
     t = compare(incumbent.errors, challenger.errors, floor).t
     return Comparison(t, float(np.nan_to_num(-np.expm1(challenger.merit - incumbent.merit))))
 

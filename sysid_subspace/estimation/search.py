@@ -34,7 +34,7 @@ FILTERED = 3  # starts that are kept after a fit through a filter
 RUNNERS_UP = 2
 OUTLOOK = 4  # times its latest gain: what a start may yet gain
 FINER = 6  # times the samples of the search: where f may get finer
-DESCENT_EFFORT = 1.5e11  # multiplications, or about 15 s on one core, after which a descent ends
+DESCENT_EFFORT = 2.5e11  # multiplications, or about 25 s on one core, after which a descent ends
 MOST_THREADS = 8
 
 
@@ -153,7 +153,7 @@ class Search:
         return self.improved(best, best.fit.plant.other_integrators(best.fit))
 
     def finished(self, fit: Fit) -> Candidate:
-        """Fitted, with fresh coordinates and priors for as long as that gains, and scored."""
+        """Fitted and scored, with fresh coordinates and priors while that gains."""
         if len(fit.plant.basis):
             fit = basis_functions.with_trends(fit.conditioned().optimised(LEG // 2))
         stages = []

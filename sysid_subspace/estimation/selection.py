@@ -20,7 +20,7 @@ FINEST = 1e-3  # of the linear model's error: a smaller one counts as none
 # Likewise for a rate of change. A plant that integrates is run along a few smooth moves, and a
 # finer fit learns those moves.
 FINEST_RATE = 0.1
-MOST_EFFORT = 6e11  # multiplications, or about a minute on one core: then no direction is added
+MOST_EFFORT = 7e11  # multiplications, or about a minute on one core: then no direction is added
 STARTS = 8  # directions tried from each seed
 FAR = 0.3  # in score: a plainer seed that lags by more is dropped
 DECISIVE = 25  # in log likelihood
@@ -113,7 +113,7 @@ class Selection:
         self.best.append({candidate.dimension: self.search.descended(candidate, 1)})
 
     def final_fits(self, whole: EstimationData) -> tuple[Fit, Fit]:
-        """The chosen model and the baseline, on all samples. A model that fails there is dropped."""
+        """The chosen model and the baseline on all samples. One that fails there is dropped."""
         search = self.search
         linear = search.on_all_samples(self.baseline, whole)
         while (chosen := self.chosen) is not self.baseline:

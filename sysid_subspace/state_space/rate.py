@@ -40,7 +40,7 @@ def _with_exact_delays(fit: Fit, size: int) -> Fit:
 
 
 def still_gains(fit: Fit, simpler: Fit) -> bool:
-    """Whether more parameters pay at the full rate too (BIC), and fitted no artefact of the means."""
+    """Whether more parameters pay at the full rate too (BIC), beyond the means' artefacts."""
     more = (fit.parameters - simpler.parameters) * np.log(len(fit.data)) / 2
     return bool(simpler.point.misfit - fit.point.misfit > max(more, 0))
 

@@ -59,7 +59,7 @@ def _states(modes: list[Mode], signals: list[str], record: Data) -> Iterator[str
         yield f"Mode ({poles}): {share or ', '.join(names)}."
         first += len(names)
     if len(modes) > LISTED_MODES:
-        yield f"From x{first} on, the states are those of {len(modes) - LISTED_MODES} quicker modes."
+        yield f"From x{first} on, the states are of {len(modes) - LISTED_MODES} quicker modes."
 
 
 def _pole(pole: complex, record: Data) -> str:

@@ -1,4 +1,4 @@
-"""First guesses at a hidden-state model: from a long ARX model, and from a fit of another family."""
+"""First guesses at a hidden-state model: from a long ARX model, and from another family."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

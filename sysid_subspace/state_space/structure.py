@@ -75,8 +75,10 @@ class StateSpace(Structure):
 
     @property
     def price(self) -> float:
-        """u(t) makes a control loop algebraic, so it must clearly win."""
-        return CLEAR_GAIN * (self.feedthrough and 0 in self.taps.lags)
+        """u(t) makes a control loop algebraic, and a second f of one rho is hard to read."""
+        spare = max(self.layout.channels - self.dimension, 0)
+        is_direct = self.feedthrough and 0 in self.taps.lags
+        return CLEAR_GAIN * (int(is_direct) + spare / 2)
 
     @property
     def parameters(self) -> int:

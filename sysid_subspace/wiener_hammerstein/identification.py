@@ -39,7 +39,7 @@ def identify_wiener_hammerstein(
     """Take a plant with one input and one output apart into filter, nonlinearity and filter.
 
     Wiener, Hammerstein and linear plants come out as such. Whatever is not given is chosen by the
-    error to be expected on fresh inputs, and all three blocks are then fitted together to every sample.
+    error to be expected on fresh inputs. All three blocks are then fitted together to every sample.
 
     Parameters
     ----------

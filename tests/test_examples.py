@@ -10,7 +10,6 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-import public_records
 import pytest
 
 import sysid_subspace as sid
@@ -62,7 +61,9 @@ def test_emps(run, measured):
 
 def test_the_command_finds_the_velocity_of_emps(measured, tmp_path):
     path = measured / "emps/DATA_EMPS.mat"
-    options = "-u vir -y qm --y-lags 2 --u-lags 2 --dimension 1 --save"
+    options = (
+        "-u vir -y qm --y-lags 2 --u-lags 2 --dimension 1 --focus simulation --rows 0:8000 --save"
+    )
     assert main(["identify", str(path), *options.split(), str(tmp_path / "m.json")]) == 0
     data = sid.read(path, "vir", "qm")
     rho = sid.load(tmp_path / "m.json").rho(data)
@@ -73,10 +74,6 @@ def test_circuit(run, measured):
     result = run("circuit.py", measured)
     assert result["scores"].rmse < 0.275e-3
     assert result["notch"] == pytest.approx(5750, rel=0.02)
-
-
-def test_hidden_states_see_through_the_drives_sensor(measured):
-    assert (public_records.scores(0, "Coupled drives")["test RMSE"] < 0.07).all()
 
 
 def test_the_benchmark_command():

@@ -203,6 +203,8 @@ def validate(
             notes.append("The replay runs away: the model is not stable under this controller.")
     fits = [100 * (1 - error / (np.nanstd(scored, axis=0) + 1e-150)) for error in errors]
     rows = known.all(axis=1) & (abs(residuals) < 1e100).all(axis=1)
+    if not rows.any():  # the predictor diverged, and predicts nothing of the outputs
+        residuals, rows = np.nan_to_num(scored), known.any(axis=1)
     own, cross, band, cross_band = residual_tests(residuals[rows], U[rows])
     return Validation(
         rmse=squeeze(errors[0])[()],

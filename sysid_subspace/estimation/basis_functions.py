@@ -101,10 +101,8 @@ def with_trends(fit: Fit) -> Fit:
     """With a cubic under each spline that all but is one, to go on as one beyond the data."""
     at = fit.plant.layout
     for channel in range(at.channels):
-        units, support = (
-            fit.plant.basis.units[fit.plant.basis.channels == channel],
-            fit.plant.basis.support(channel),
-        )
+        basis = fit.plant.basis
+        units, support = basis.units[basis.channels == channel], basis.support(channel)
         is_spline = len(units) > len(units.free) and (units.shapes <= CORNER).all()
         if is_spline and support.sum() == 1 and np.isfinite(fit.point.cost):
             rows = fit.signals[spread(len(fit.signals), ROWS)]

@@ -142,6 +142,9 @@ class EstimationData:
         """A pole nearer to 1 than this may be an integrator. Feedback hides one's drift."""
         return (30 if self.feedback else 10) / (self.longest.stop - self.longest.start)
 
+    def may_integrate(self, poles: Array) -> bool:
+        return not self.stable and abs(1 - poles).min(initial=1) < self.slow_pole
+
     @property
     def slowest_decay(self) -> float:
         """The log of the largest pole that counts as settling within these records."""

@@ -9,12 +9,11 @@ from ..regression.held_out import correlation
 from ..signals.data import Data
 from ..structure.wording import plural
 from .fit import Fit
-from .stability import persists
+from .stability import INTEGRATING, persists
 
 NEXT_TO_NOTHING = 0.9  # of the output's deviation, left by the free run
 LATE = 0.25  # the correlation that shows a late response
 LATE_ROWS = 20_000
-INTEGRATING = 1e-9  # a rate of growth below this is an exact integrator's
 
 
 def of_fit(fit: Fit, record: Data, expected_error: Array) -> Iterator[str]:

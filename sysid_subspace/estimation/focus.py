@@ -83,7 +83,8 @@ def best_selection(
         return free
     misled = rms(chosen.fit.errors).max() > POOR or holds_under_its_controller(chosen.fit) is False
     probe = disturbed.descended(chosen, moves=[disturbances.neighbours]) if _bends(chosen) else None
-    if probe is not None and not misled and not leaves_noise(probe.fit, ROUGH_SLACK):
+    is_suspect = misled or _may_mimic_a_drift(chosen.fit)
+    if probe is not None and not is_suspect and not leaves_noise(probe.fit, ROUGH_SLACK):
         return free
     observed = observed or _grown(select(disturbed, noises))
     if probe is not None and probe.score < observed.chosen.score:
@@ -116,6 +117,11 @@ def _is_explained(fit: Fit) -> bool:
     return fit.noise.tail == np.inf and not may_hide and leaves_noise(fit, SLACK)
 
 
+def _may_mimic_a_drift(fit: Fit) -> bool:
+    nearest = abs(1 - fit.plant.poles(fit.mean_gradient)).min(initial=1)
+    return bool(nearest < fit.data.slow_pole) and not fit.data.feedback
+
+
 def _bends(candidate: Candidate) -> bool:
     return len(candidate.fit.plant.basis) > 0
 
@@ -140,18 +146,17 @@ def _is_to_be_believed(observed: Findings, free: Findings) -> bool:
     is_noise, holds = leaves_noise(rival.fit, SLACK), holds_under_its_controller(rival.fit)
     if chosen.fit.noise.is_random_walk:
         return is_noise
-    if is_noise and holds:
-        return True
-    run = rival.fit.under(rival.fit.noise.white()).optimised(4, "offsets")
-    if not rms(run.errors).max() < RUNAWAY:
-        return bool(rms(chosen.fit.errors).max() > FAIR)
-    excess = np.log(rms(run.errors) * rival.inflation / rms(chosen.errors)).mean()
     # A free run learns some of any Gaussian disturbance: by chance, or from a loop's inputs.
     flattens = _bends(chosen) and not _bends(rival)
     is_plain = is_noise and rival.fit.noise.tail == np.inf and not flattens
-    if excess < SAME_ERROR or (
-        is_plain and (excess < LEARNT or rms(chosen.fit.errors).max() > FAIR)
-    ):
+    if (is_noise and holds) or (is_plain and not rival.fit.data.feedback):
+        return True
+    run = rival.fit.under(rival.fit.noise.white()).optimised(4, "offsets")
+    is_fair = bool(rms(chosen.fit.errors).max() < FAIR)
+    if not rms(run.errors).max() < RUNAWAY:
+        return not is_fair
+    excess = np.log(rms(run.errors) * rival.inflation / rms(chosen.errors)).mean()
+    if excess < SAME_ERROR or (is_plain and (excess < LEARNT or not is_fair)):
         return True
     if flattens:
         return is_noise and best_of(observed.candidates).score > rival.score - CLEAR_GAIN / 2

@@ -12,6 +12,7 @@ MOST_FOLDS = 6.0
 RULED_OUT = 100.0  # in score, for a plant that does not settle but is known to
 LONG_RUN = 100  # samples from which a run shows its own rate of growth
 FEW_ERRORS = 50
+INTEGRATING = 1e-7  # a rate of growth below this is an exact integrator's
 NUDGE = 1e-7  # of a standardised state
 FADED = 1e-4  # of a nudge: less is lost in rounding
 
@@ -23,10 +24,12 @@ def instability(fit: Fit) -> float:
     """
     if not np.isfinite(fit.point.cost):
         return np.inf
-    run = 0.0 if fit.noise.corrects else fit.growth_rate
-    if np.diff(fit.spans).max() >= LONG_RUN and (fit.plant.dimension or fit.noise.filters):
+    run = linear = _predictor_rate(fit) if fit.noise.filters else fit.growth_rate
+    if np.diff(fit.spans).max() >= LONG_RUN and fit.plant.dimension:
         run = _run_rate(fit)
     price = GROWING * np.clip(run * len(fit.data), 0, MOST_FOLDS)
+    if fit.noise.filters and linear > INTEGRATING:  # however slowly: predictions must never diverge
+        price += GROWING
     if persists(fit):
         price += RULED_OUT if fit.data.stable else PERSISTENT
     return float(price)
@@ -43,6 +46,14 @@ def drifts(fit: Fit) -> bool:
         return False
     is_slow = fit.growth_rate > -fit.data.slow_pole
     return is_slow and correlation_time(fit.errors) > len(fit.data) / FEW_ERRORS
+
+
+def _predictor_rate(fit: Fit) -> float:
+    """As ``growth_rate``, with the errors fed back through the noise model."""
+    both = fit.predictor.both
+    at, matrix = both.layout, both.matrix
+    fed_back = matrix[at.x] - matrix[at.x, at.e] @ matrix[at.e]
+    return both.having(at.x, slice(None), fed_back).growth_rate(fit.mean_gradient)
 
 
 def _run_rate(fit: Fit) -> float:

@@ -13,6 +13,7 @@ from ..estimation.fit import Fit
 from ..estimation.noise import Noise
 from ..estimation.score import Candidate, has_levelled_off
 from ..estimation.search import Search
+from ..estimation.stability import instability
 from ..regression.expansion import Expansion
 from ..regression.varpro import Rows, enriched, pruned
 from ..regression.whitening import Whitening, unit_rows
@@ -119,7 +120,10 @@ class NARXFamily:
             }
             starts: list[Fit] = []
             for lags in sorted(filter(self.space.allows, rungs - tried)):
-                starts += self.one_step(lags, (), search).starts(0, noise)
+                one_step = self.one_step(lags, (), search)
+                starts += one_step.starts(0, noise)
+                if instability(starts[-1]) > 0:  # all coefficients zero are safe
+                    starts.append(Fit.of(self.data, one_step.plant, noise))
                 starts += [
                     relagged(last.fit, lags, ()) for last in found[-1:] if last.score < np.inf
                 ]

@@ -113,7 +113,7 @@ class Autoregression(Structure):
         yield from self.other_integrators(fit)
 
     def other_integrators(self, fit: Fit) -> Iterator[Fit]:
-        slow = abs(1 - self.poles()).min(initial=1) < fit.data.slow_pole
+        slow = fit.data.may_integrate(self.poles())
         for output in range(self.layout.outputs):
             if fit.may_leak if output in self.integrates else slow:
                 yield from self._relagged(

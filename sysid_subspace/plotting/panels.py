@@ -60,13 +60,14 @@ def single(ax: Any) -> Any:
 
 def trace(ax: Any, time: Array, dt: float, name: str, lines: Mapping[str, Array]) -> None:
     """Labelled lines against time: the first in grey, the last on top."""
-    colours = ["0.55", "C1", "C0"]
+    colours = ["0.55", "C1", "C0", "C2"]
     for colour, (label, values) in zip(colours, lines.items(), strict=False):
         drawn = _envelope(values)
         ax.plot(time[drawn], values[drawn], color=colour, linewidth=0.9, label=plain(label))
     ax.set(xlabel="sample" if dt is True else "time (s)", ylabel=plain(name))
     ax.margins(x=0)
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, borderpad=0)
+    columns = 3 if len(lines) <= 3 else 2
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False, borderpad=0)
 
 
 def _envelope(values: Array) -> Array:

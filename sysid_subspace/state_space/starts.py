@@ -78,6 +78,9 @@ class SubspaceStart:
             matrix[at.x, at.x], matrix[at.x, at.e] = observer + gain @ matrix[at.y, at.x], gain
         else:
             matrix[at.x, at.x] = _reflected(matrix[at.x, at.x])
+        if data.stable:
+            radius = abs(np.linalg.eigvals(matrix[at.x, at.x])).max()
+            matrix[at.x, at.x] /= max(radius * np.exp(-4 * data.slowest_decay), 1)
         plant = StateSpace.of(at, matrix, Basis.none(), self.delays, feedthrough, order_given)
         return Fit.of(data, plant, noise).having(plant, X).conditioned()
 

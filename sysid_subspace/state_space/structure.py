@@ -153,7 +153,7 @@ class StateSpace(Structure):
         if self.integrators and fit.may_leak:
             yield fit.having(replace(self, integrators=self.integrators - 1).masked()).conditioned()
         rest = slice(self.integrators, self.layout.states)
-        if abs(1 - np.linalg.eigvals(self.matrix[rest, rest])).min(initial=1) < fit.data.slow_pole:
+        if fit.data.may_integrate(np.linalg.eigvals(self.matrix[rest, rest])):
             yield _integrating(fit).conditioned()
 
 

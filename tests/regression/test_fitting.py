@@ -5,7 +5,7 @@ from scipy.stats import multivariate_normal
 
 from sysid_subspace.regression import units
 from sysid_subspace.regression.expansion import Design, Expansion
-from sysid_subspace.regression.held_out import compare, correlation_time, linearised_folds
+from sysid_subspace.regression.held_out import compare, correlation_time
 from sysid_subspace.regression.least_squares import minimise
 from sysid_subspace.regression.relevance import relevance
 from sysid_subspace.regression.whitening import unit_rows
@@ -47,16 +47,6 @@ def test_relevance_finds_the_group_in_use_and_its_marginal_likelihood():
     shape = np.eye(100) + features.T / found.penalty @ features
     exact = multivariate_normal(cov=shape * (y @ np.linalg.solve(shape, y)) / 100).logpdf(y)
     assert -2 <= found.evidence - 50 * np.log(2 * np.pi * np.e) - exact <= -0.99
-
-
-def test_linearised_folds_are_exact_for_a_linear_fit():
-    rng = np.random.default_rng(0)
-    J, y = rng.normal(size=(50, 3)), rng.normal(size=50)
-    errors = y - J @ np.linalg.lstsq(J, y, rcond=None)[0]
-    held_out, freedom = linearised_folds(J[:, None], errors[:, None], np.zeros(3), np.zeros(3))
-    refit = np.linalg.lstsq(J[10:], y[10:], rcond=None)[0]
-    np.testing.assert_allclose(held_out[:10, 0], y[:10] - J[:10] @ refit)
-    assert freedom == pytest.approx(3)
 
 
 def test_a_gain_must_be_both_clear_and_large():

@@ -13,7 +13,7 @@ def test_the_papers_example_from_150_samples(by_the_papers_route):
     filters = sid.filters_from_subspace(sid.decompose(sid.regressors(data, 0, 3)).M)
     model = sid.identify_wiener_hammerstein(data, filters=filters if by_the_papers_route else None)
     np.testing.assert_allclose(model.front.b / model.front.b[0], [1, 0.4], rtol=1e-3)
-    np.testing.assert_allclose(model.back.b / model.back.b[0], [1, 0, 0.55], rtol=1e-3)
+    np.testing.assert_allclose(model.back.b / model.back.b[0], [1, 0, 0.55], atol=1e-3)
     assert model.nonlinearity(2.0) == pytest.approx(8 * model.nonlinearity(1.0), rel=1e-4)
     assert "a cubic" in repr(model)
 

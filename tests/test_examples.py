@@ -61,9 +61,8 @@ def test_emps(run, measured):
 
 def test_the_command_finds_the_velocity_of_emps(measured, tmp_path):
     path = measured / "emps/DATA_EMPS.mat"
-    options = (
-        "-u vir -y qm --y-lags 2 --u-lags 2 --dimension 1 --focus simulation --rows 0:8000 --save"
-    )
+    options = "-u vir -y qm --y-lags 2 --u-lags 2 --dimension 1 --focus simulation"
+    options += " --rows 0:8000 --save"
     assert main(["identify", str(path), *options.split(), str(tmp_path / "m.json")]) == 0
     data = sid.read(path, "vir", "qm")
     rho = sid.load(tmp_path / "m.json").rho(data)

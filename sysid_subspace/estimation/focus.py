@@ -131,7 +131,7 @@ def _is_beyond_doubt(chosen: Candidate, linear: Candidate, search: Search) -> bo
     fit, errors = chosen.fit, rms(chosen.fit.errors)
     if (errors <= search.floor).all():
         return True
-    if persists(fit) or holds_under_its_controller(fit) is False:
+    if errors.max() > POOR or persists(fit) or holds_under_its_controller(fit) is False:
         return False
     if errors.max() < QUIET and (errors < rms(linear.fit.errors) / 4).all():
         return True

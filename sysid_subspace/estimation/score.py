@@ -13,6 +13,7 @@ from .fit import Fit
 from .gauss_newton import GaussNewton
 from .stability import instability, persists
 
+BOUNDED = 10.0  # deviations of the output: a chaotic run stays within them
 MOST_VARIANCE = 1e4  # in units of the squared error: a run that diverges counts as this
 
 
@@ -105,4 +106,7 @@ def _fresh_variance(fit: Fit, equations: GaussNewton, covariance: Array) -> floa
     gram -= sums.T @ sums / len(fresh)  # a level that disturbances leave open is no fault
     change = np.vstack([np.eye(size), -equations.following[span, own]])
     variance = np.vdot(change @ covariance, gram @ change) / fresh.measured.size
-    return float(abs(variance)) if np.isfinite(variance) else np.inf
+    if np.isfinite(variance):
+        return float(min(abs(variance), 2 / variances.mean()))  # two unrelated runs differ no more
+    run = predictor.graph.run(*drive[:4], predictor.both.layout.predictions)[0]
+    return 2 / variances.mean() if abs(run).max() < BOUNDED else np.inf

@@ -136,6 +136,11 @@ class NARXFamily:
     def wider(
         self, search: Search, seeds: list[Candidate], others: list[Candidate]
     ) -> Iterator[Fit]:
+        first, lags = seeds[0].fit, self.space.rung(2, self.delays)
+        if search.disturbed and not first.noise.corrects and self.space.allows(lags):
+            # Past outputs may predict a plant in a way that no linear model shows, as in chaos.
+            one_step = self.one_step(lags, (), search)
+            yield from one_step.starts(first.plant.dimension + 1, Noise(corrects=True))
         for seed in seeds:
             plant = seed.fit.plant
             assert isinstance(plant, Autoregression)

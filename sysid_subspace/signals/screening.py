@@ -36,7 +36,6 @@ def screened(record: Data) -> tuple[Data, list[str]]:
     """Without codes, frozen readings, and the repeats of an output logged at a slower rate."""
     record, notes = without_codes(record)
     values, inputs = np.hstack([record.U, record.Y]), len(record.inputs)
-    stuck = np.zeros(len(record), dtype=bool)
     for name, column in zip(record.outputs, values.T[inputs:], strict=True):
         if (period := _update_period(column)) > 1:
             column[1:][np.diff(column) == 0] = np.nan
@@ -47,12 +46,10 @@ def screened(record: Data) -> tuple[Data, list[str]]:
             rows = _listed(spans, lambda span: f"{span.start}:{span.stop}")
             notes.append(f"{name} is frozen at rows {rows}, which are set aside.")
             for span in spans:
-                column[span][1:], stuck[span][1:] = np.nan, True
-    for name, column in zip(record.inputs, values.T, strict=False):
-        # An input may well be held. One that freezes along with an output was not being logged.
-        for span in frozen_stretches(column) if stuck.any() else ():
-            if stuck[span].mean() > 0.9:
                 column[span][1:] = np.nan
+                # An input that stood still as long may not have been logged either.
+                values[span][1:, :inputs][:, np.ptp(record.U[span], axis=0) == 0] = np.nan
+    for name, column in zip(record.inputs, values.T, strict=False):
         known = ~np.isnan(column)
         if known.any() and (known[1:] & known[:-1]).sum() < known.sum() / 4 and len(known) > 4:
             raise ValueError(

@@ -72,6 +72,15 @@ def test_feedthrough_is_kept_where_it_is_real():
     assert model.simulate([0.5, 1]) == pytest.approx(np.tanh([0.5, 1]), abs=0.01)
 
 
+def test_a_chaotic_map_is_predicted_though_it_cannot_be_simulated():
+    u, y = sid.excitation.gaussian(300, rng=0), np.full(300, 0.3)
+    for t in range(1, 300):
+        y[t] = 3.8 * y[t - 1] * (1 - y[t - 1]) + 0.002 * u[t - 1]
+    model = sid.identify(sid.Data(u, y))
+    assert (model.dimension, model.criterion) == (1, "prediction")
+    assert np.std(model.predict(sid.Data(u, y)) - y) < 1e-3
+
+
 def test_too_few_lags_are_told_from_a_nonlinearity():
     u = sid.excitation.prbs(1000, hold=4, rng=0)
     y = lfilter([0, 1], [1, -1.5, 0.7], u) + 0.05 * sid.excitation.gaussian(1000, rng=1)

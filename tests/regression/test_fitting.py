@@ -6,7 +6,7 @@ from scipy.stats import multivariate_normal
 from sysid_subspace.regression import units
 from sysid_subspace.regression.expansion import Design, Expansion
 from sysid_subspace.regression.held_out import compare, correlation_time
-from sysid_subspace.regression.least_squares import minimise
+from sysid_subspace.regression.least_squares import Quadratic, minimise
 from sysid_subspace.regression.relevance import relevance
 from sysid_subspace.regression.whitening import unit_rows
 
@@ -17,7 +17,7 @@ def test_minimise_solves_rosenbrock():
             np.array([10 * (x[1] - x[0] ** 2), 1 - x[0]]),
             np.array([[-20 * x[0], 10], [-1, 0]]),
         )
-        return error @ error / 2, lambda: (J.T @ J, -J.T @ error)
+        return error @ error / 2, lambda: Quadratic(J.T @ J, -J.T @ error)
 
     np.testing.assert_allclose(minimise(np.array([-1.2, 1]), evaluate, np.add, 100, 1e-16)[0], 1)
 

@@ -43,6 +43,13 @@ def test_a_frozen_sensor_is_set_aside():
     assert "frozen at rows 200:280" in note
 
 
+def test_an_input_that_froze_with_it_is_set_aside_too():
+    u, y = np.repeat(U[:40], 15), Y.copy()
+    u[200:280], y[200:280] = u[200], y[200]
+    record, _ = screened(sid.Data(u, y))
+    assert np.flatnonzero(np.isnan(record.u)).tolist() == list(range(201, 280))
+
+
 def test_signals_at_different_rates():
     record, (note,) = screened(sid.Data(U, np.repeat(Y[::5], 5)))
     np.testing.assert_array_equal(record.y[~np.isnan(record.y)], Y[::5])

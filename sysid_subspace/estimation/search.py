@@ -27,6 +27,7 @@ LEG = 20  # steps between changes of coordinates, for the winner
 MOST_LEGS = 5
 HOPELESS = 0.03  # in score: a start that lags by more, and has stopped gaining, is given up
 WORTHWHILE = 3e-3  # in score: a smaller gain ends a descent
+CHANCE = 0.15  # of the optimism: likewise
 LONG = 2500  # samples times outputs from which threads pay
 SWEEPS = 3  # through all kinds of move, at most
 FEW_INDEPENDENT = 120  # errors
@@ -171,10 +172,14 @@ class Search:
         return self.correlation_time > len(data) / FEW_INDEPENDENT
 
     def improved(self, best: Candidate, starts: Iterable[Fit]) -> Candidate:
-        """The better of a candidate and the winner among some starts."""
+        """The better of a candidate and the winner among some starts. A larger one must gain."""
         self.correlation_time = best.correlation_time
         winners = self.raced(starts, rival=best)
-        return winners[0] if winners and winners[0].score < best.score else best
+        for winner in winners:
+            is_larger = winner.fit.parameters > best.fit.parameters
+            if winner.score < best.score - (_worthwhile(best) if is_larger else 0):
+                return winner
+        return best
 
     def descended(
         self, best: Candidate, sweeps: int = SWEEPS, moves: list[Move] | None = None
@@ -251,7 +256,7 @@ def _carried_over(fit: Fit, data: EstimationData) -> Fit:
 
 def _worthwhile(best: Candidate) -> float:
     """The more the parameters take by chance, the more a score varies by chance."""
-    return max(WORTHWHILE, 0.1 * min(best.optimism, 1))
+    return max(WORTHWHILE, CHANCE * min(best.optimism, 1))
 
 
 @contextmanager

@@ -65,11 +65,10 @@ class _Law:
         """
         jumps = self.left[~self.kept] @ self.left[~self.kept]
         shared = self.left[~self.kept] @ self.unexplained[~self.kept]
-        dominant = (
-            jumps > 0.9 * self.left @ self.left
-            and shared > 0.5 * self.unexplained @ self.unexplained
-        )
-        return bool(self.is_obeyed and dominant)
+        # The jumps are most of what the input does, or the law has integral action.
+        integrates = abs(self.coefficients[self.Y.shape[1] : -1].sum() - 1) < 0.01
+        whole = jumps if integrates else self.unexplained @ self.unexplained
+        return bool(self.is_obeyed and jumps > 0.9 * self.left @ self.left and shared > whole / 2)
 
     @property
     def is_all_there_is(self) -> bool:

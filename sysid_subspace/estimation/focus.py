@@ -83,9 +83,10 @@ def best_selection(
         return free
     misled = rms(chosen.fit.errors).max() > POOR or holds_under_its_controller(chosen.fit) is False
     probe = disturbed.descended(chosen, moves=[disturbances.neighbours]) if _bends(chosen) else None
-    is_suspect = misled or _may_mimic_a_drift(chosen.fit)
-    if probe is not None and not is_suspect and not leaves_noise(probe.fit, ROUGH_SLACK):
-        return free
+    if probe is not None and not misled:
+        is_suspect = probe.fit.noise.has_events or _may_mimic_a_drift(chosen.fit)
+        if not is_suspect and not leaves_noise(probe.fit, ROUGH_SLACK):
+            return free
     observed = observed or _grown(select(disturbed, noises))
     if probe is not None and probe.score < observed.chosen.score:
         observed.offer(probe)

@@ -118,8 +118,8 @@ class Selection:
         linear = search.on_all_samples(self.baseline, whole)
         while (chosen := self.chosen) is not self.baseline:
             fit = search.on_all_samples(chosen, whole)
-            is_free = self.dimension is None and chosen.dimension > 0
-            if not is_free or search.rough_score(fit) < search.rough_score(linear) + CLEAR_GAIN:
+            is_settled = chosen.fit.data is whole or self.dimension or not chosen.dimension
+            if is_settled or search.rough_score(fit) < search.rough_score(linear) + CLEAR_GAIN:
                 return fit, linear
             for own in self.best:
                 own.pop(chosen.dimension, None)

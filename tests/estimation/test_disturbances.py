@@ -7,6 +7,7 @@ import pytest
 from scipy.signal import lfilter
 
 import sysid_subspace as sid
+from sysid_subspace.estimation import probing
 
 U, NOISE = np.random.default_rng(0).normal(size=(2, 800))
 Y = lfilter([0, 0.2], [1, -0.8], U) + 0.02 * NOISE
@@ -63,6 +64,14 @@ def loop(reference):
     u = control.forced_response(control.feedback(controller, plant), U=reference - disturbance)
     y = control.forced_response(plant, U=u.outputs).outputs + disturbance
     return sid.Data(u.outputs, y), controller
+
+
+def test_feedback_is_noticed_however_much_the_disturbance_moves_the_input():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        u, y = disturbed.closed_loop(rng, disturbed.random_plant(rng), np.tanh, 1200, seed % 2)
+        assert probing.prepared([sid.Data(u, y)], 20, 0, False)[0].feedback
+    assert not probing.prepared([sid.Data(U, U.clip(-2, 2))], 20, 0, False)[0].feedback
 
 
 def test_a_loop_without_outside_excitation_is_refused():

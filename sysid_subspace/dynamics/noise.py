@@ -19,7 +19,7 @@ class NoiseModel:
     """
 
     gain: Array  #: (states, outputs), in the states of ``to_control()``
-    #: (2, outputs, order): a and k of d(t) = Σ a_i d(t − i) + Σ k_i e(t − i), from i = 1
+    #: a and k of d(t) = Σ a_i d(t − i) + Σ k_i e(t − i) from i = 1, shaped (2, outputs, order)
     arma: Array
 
     @classmethod

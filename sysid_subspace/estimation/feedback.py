@@ -39,10 +39,10 @@ class _Law:
         self.Y, now = data.lagged([lags] * data.outputs, ROWS)
         self.U, _ = data.lagged([range(0)] * (data.outputs + source) + [lags[1:]], ROWS)
         self.u, self.y = now[:, data.outputs + source], now[:, : data.outputs]
-        X, kept = (
-            np.column_stack([self.Y, self.U, np.ones(len(now))]),
-            np.ones(len(now), dtype=bool),
-        )
+        X = np.column_stack([self.Y, self.U, np.ones(len(now))])
+        # A jump among the lags would bend the law, and then look as if it obeyed.
+        moves = abs(np.diff(np.column_stack([self.u, self.U]))).max(axis=1)
+        kept = moves <= np.quantile(moves, 0.7)
         self.determined = len(X) > 5 * X.shape[1]
         for _ in range(TRIMMINGS):
             gram = ridged(X[kept].T @ X[kept], 1e-12 * len(X))

@@ -56,12 +56,12 @@ class Estimate:
 
     @property
     def rho(self) -> Any:
-        """(dimension,): the scheduling variables at time t, in the light of this measurement."""
+        """The scheduling variables at time t, in the light of this measurement."""
         return _plain(self._values[self._outputs :])
 
     @property
     def rho_covariance(self) -> Any:
-        """(dimension, dimension): of :attr:`rho`."""
+        """Of :attr:`rho`."""
         root = self._roots[self._outputs :]
         return _plain(root @ root.T)
 

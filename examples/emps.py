@@ -23,7 +23,7 @@ likeness = abs(np.corrcoef(rows.Z @ found.M[0], rows.Z[:, 0] - rows.Z[:, 1])[0, 
 print(found, f"\nrho correlates {likeness:.4f} with the velocity\n")
 found.plot()
 
-model = sid.identify(training, y_lags=2, u_lags=[1], dimension=1, focus="simulation")
+model = sid.identify(training)
 scores = sid.validate(model, test, warmup=20)
 print(model, scores, sep="\n\n")
 scores.plot()

@@ -126,7 +126,7 @@ def drone(rows):
     model = sid.identify(data)
     from_reference, from_angle = [0.5826, -0.576, 0, 0], [0, -20.5826, 40.576, -20]
     pid = control.tf([[from_reference, from_angle]], [[[1, -1, 0, 0]] * 2], log.dt)
-    poles = control.feedback(model.linearize(u=38) * -pid[0, 1], 1).poles()
+    poles = control.feedback(model.linearize(y=45) * -pid[0, 1], 1).poles()
     scores = sid.validate(model, data, controller=pid, reference=reference)
     return {
         "dimension": model.dimension,

@@ -8,6 +8,7 @@ from .._arrays import Array, spread, squeeze
 from .system import Run, System
 
 MARGIN = 0.2  # of rho's range: this far beyond the training data still counts as covered
+RUNAWAY = 1e12  # deviations: a search that got this far found nothing
 STARTS = 16
 
 
@@ -98,7 +99,7 @@ def equilibria(
             V, error = np.where(gaining[:, None], trials[best], V), errors[best]
             if (settled | ~gaining).all():
                 break
-    V = V[settled]
+    V = V[settled & (abs(V / coverage.scale).max(axis=1) < RUNAWAY)]
     if (inside := coverage.covers(V @ system.selection.T)).any():
         V = V[inside]
     found: list[Array] = []

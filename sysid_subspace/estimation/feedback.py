@@ -3,6 +3,8 @@
 import numpy as np
 
 from .._arrays import Array, spread
+from ..dynamics.flow import UNMEASURED, FlowGraph
+from ..dynamics.system import run_of
 from ..regression.held_out import robust_deviation
 from ..regression.least_squares import remainder, ridged, solve
 from ..signals.data import Data
@@ -14,6 +16,7 @@ OUTPUT_LAGS, INPUT_LAGS = 4, 20
 WEAK = 0.015  # in the log of an input's unexplained variance: a smaller gain is no feedback
 OBEYED = 0.3  # of what an input's own past leaves: a law that leaves less is a controller's
 EXACT = 0.02  # and one that leaves less than this has no outside excitation
+RUNAWAY = 100.0  # a mean squared error, in variances of the output
 TRIMMINGS = 4
 
 
@@ -99,14 +102,46 @@ def require_outside_excitation(data: EstimationData, record: Data) -> None:
             )
 
 
+def _laws(data: EstimationData) -> list[_Law]:
+    """Each input's, if the record shows that one is obeyed."""
+    laws = [_Law(data, source) for source in range(data.inputs if data.feedback else 0)]
+    return laws if any(law.is_obeyed for law in laws) else []
+
+
+def replay_error(fit: Fit) -> float:
+    """The rms error of the loop that made the record, run again with this plant in it.
+
+    The inputs are the logged ones, plus the law's answer to the errors. Without a law it is zero.
+    """
+    data, plant = fit.data, fit.plant
+    if not (laws := _laws(data)):
+        return 0.0
+    at, matrix, held = plant.unrolled(np.zeros(data.inputs, dtype=int))
+    graph, rows = FlowGraph.of(at, matrix, plant.f.table), data.rows[data.longest][:ROWS]
+    past = [data.values[rows[0] - lag, data.outputs + source] for source, lag in held]
+    x = np.append(fit.signals[data.longest.start, plant.layout.x], past)
+    gains = np.array([law.is_obeyed * law.coefficients[:-1] for law in laws])
+    depth, total = laws[0].U.shape[1], 0.0
+    on_errors, on_own = np.hsplit(gains, [-depth])
+    errors, changes = np.zeros((data.outputs, depth + 1)), np.zeros((data.inputs, depth))
+    for y, u in zip(*np.hsplit(data.values[rows], [data.outputs]), strict=True):
+        error = run_of(graph, x, u[None], UNMEASURED).Y[0] - y  # u(t) does not reach y(t)
+        errors = np.column_stack([error, errors[:, :-1]])
+        change = on_errors @ errors.ravel() + (on_own * changes).sum(axis=1)
+        changes = np.column_stack([change, changes[:, :-1]])
+        x, total = run_of(graph, x, (u + change)[None], UNMEASURED).end, total + error @ error
+        if not total < RUNAWAY * len(rows):
+            return np.inf
+    return float(np.sqrt(total / len(rows)))
+
+
 def holds_under_its_controller(fit: Fit) -> bool | None:
     """Whether the loop that made the record is stable with this plant in it, along most of its run.
 
     None where the record shows no control law.
     """
     data, plant = fit.data, fit.plant
-    laws = [_Law(data, source) for source in range(data.inputs if data.feedback else 0)]
-    if not any(law.is_obeyed for law in laws):
+    if not (laws := _laws(data)):
         return None
     at, matrix, _ = plant.unrolled(np.zeros(data.inputs, dtype=int))
     gradients = plant.f.gradients(fit.rho.T[spread(len(data), 9 if plant.dimension else 1)])

@@ -18,6 +18,7 @@ from .fit import Fit
 from .noise import Noise
 from .score import Candidate, assessed
 from .search import Effort, Search
+from .selection import clearly_beats
 from .stability import persists
 
 # Free-run errors, in deviations of the output:
@@ -87,7 +88,11 @@ def best_selection(
         is_suspect = probe.fit.noise.has_events or _may_mimic_a_drift(chosen.fit)
         if not is_suspect and not leaves_noise(probe.fit, ROUGH_SLACK):
             return free
-    observed = observed or _grown(select(disturbed, noises))
+    if observed is None:
+        observed = select(disturbed, noises)
+        # A free run shaped the probe at low frequencies, which a new search would hardly see.
+        if probe is None or not _is_borne_out(probe, observed):
+            observed.grow()
     if probe is not None and probe.score < observed.chosen.score:
         observed.offer(probe)
     if observed.chosen.score > chosen.score:
@@ -116,6 +121,12 @@ def _is_explained(fit: Fit) -> bool:
     """
     may_hide = fit.noise.filters and not holds_under_its_controller(fit)
     return fit.noise.tail == np.inf and not may_hide and leaves_noise(fit, SLACK)
+
+
+def _is_borne_out(probe: Candidate, linear: Findings) -> bool:
+    """Whether a nonlinearity beats the linear models, in a loop whose controller is known."""
+    is_better = clearly_beats(probe, linear.chosen, linear.search)
+    return is_better and holds_under_its_controller(probe.fit) is not None
 
 
 def _may_mimic_a_drift(fit: Fit) -> bool:

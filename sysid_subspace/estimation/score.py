@@ -9,6 +9,7 @@ from .._arrays import Array
 from ..regression.held_out import CLEAR_GAIN, PRICE, Comparison, compare
 from ..regression.nonlinearity import CHUNK
 from .cross_validation import cross_validated
+from .feedback import replay_error
 from .fit import Fit
 from .gauss_newton import GaussNewton
 from .stability import instability, persists
@@ -36,6 +37,10 @@ class Candidate:
     def errors(self) -> Array:
         """(outputs, n): the fitted errors, at the size to be expected on fresh inputs."""
         return self.fit.errors * self.inflation
+
+    @cached_property
+    def replay_error(self) -> float:
+        return replay_error(self.fit)
 
 
 def comparison(incumbent: Candidate, challenger: Candidate, floor: Array | float) -> Comparison:

@@ -27,7 +27,7 @@ LEG = 20  # steps between changes of coordinates, for the winner
 MOST_LEGS = 5
 HOPELESS = 0.03  # in score: a start that lags by more, and has stopped gaining, is given up
 WORTHWHILE = 3e-3  # in score: a smaller gain ends a descent
-CHANCE = 0.15  # of the optimism: likewise
+CHANCE = 0.1  # of the optimism: likewise
 LONG = 2500  # samples times outputs from which threads pay
 SWEEPS = 3  # through all kinds of move, at most
 FEW_INDEPENDENT = 120  # errors
@@ -172,14 +172,10 @@ class Search:
         return self.correlation_time > len(data) / FEW_INDEPENDENT
 
     def improved(self, best: Candidate, starts: Iterable[Fit]) -> Candidate:
-        """The better of a candidate and the winner among some starts. A larger one must gain."""
+        """The better of a candidate and the winner among some starts."""
         self.correlation_time = best.correlation_time
         winners = self.raced(starts, rival=best)
-        for winner in winners:
-            is_larger = winner.fit.parameters > best.fit.parameters
-            if winner.score < best.score - (_worthwhile(best) if is_larger else 0):
-                return winner
-        return best
+        return winners[0] if winners and winners[0].score < best.score else best
 
     def descended(
         self, best: Candidate, sweeps: int = SWEEPS, moves: list[Move] | None = None
@@ -215,7 +211,8 @@ class Search:
         final = fit.optimised(LEG)
         fit = final if instability(final) <= instability(fit) + 0.01 else fit
         if fit.noise.order and not persists(fit):  # a slow disturbance leaves the level open
-            centred = fit.under(fit.noise.white()).optimised(4, "offsets").plant
+            white = replace(fit.noise.white(), tail=fit.noise.tail)
+            centred = fit.under(white).optimised(4, "offsets").plant
             at = centred.layout
             plant = fit.plant.having(slice(None), at.one, centred.matrix[:, at.one])
             fit = replace(fit.having(plant).optimised(4, "none"), stopped=fit.stopped)

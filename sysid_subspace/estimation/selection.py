@@ -225,11 +225,18 @@ class Selection:
 
 
 def clearly_beats(wider: Candidate, simpler: Candidate, search: Search) -> bool:
-    """Under a noise model the errors are white, so a gain need not be spread along the record."""
+    """Whether a direction earns its place.
+
+    Under a noise model the errors are white, so a gain need not be spread along the record. But
+    predictions can gain while the plant gets worse, which a loop with a known controller shows.
+    """
     found = comparison(simpler, wider, search.floor)
-    if search.disturbed and found.gain * len(wider.fit.data) > DECISIVE:
-        return found.gain > CLEAR_GAIN
-    return found.useful
+    if not search.disturbed:
+        return found.useful
+    is_decisive = found.gain > CLEAR_GAIN and found.gain * len(wider.fit.data) > DECISIVE
+    if not (is_decisive or found.useful):
+        return False
+    return wider.replay_error <= (1 + CLEAR_GAIN) * simpler.replay_error
 
 
 def _size(candidate: Candidate) -> int:

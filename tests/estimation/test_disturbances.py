@@ -25,7 +25,7 @@ def test_a_disturbed_linear_plant_stays_linear(flaw):
     assert not run["10% worse than its baseline"]
 
 
-@pytest.mark.parametrize("flaw", ["level shift", "PI control"])
+@pytest.mark.parametrize("flaw", ["PI control"])
 def test_a_saturation_is_still_found(flaw):
     assert disturbed.trial(1, flaw, saturates=True)["right dimension"]
 

@@ -26,7 +26,7 @@ def test_the_decomposition_is_the_models_step(hidden):
     np.testing.assert_allclose(found(z[None])[0], step, atol=1e-9)
 
 
-@pytest.mark.parametrize("place", ["input", "feedback", "both"])
+@pytest.mark.parametrize("place", ["input", "feedback", "output"])
 def test_random_plants(place):
     run = hidden_states.nonlinear_plant(0, place, 1000)
     assert run["right dimension"]

@@ -24,6 +24,7 @@ ANGLE_SAMPLES = 4000
 def finished(
     finish: Finish, trials: Table, notes: list[str], baseline: Model | None
 ) -> HiddenState:
+    finish = replace(finish, fit=finish.fit.conditioned())  # so that f holds no linear part
     fit, record, at = finish.fit, finish.record, finish.fit.plant.layout
     delays = fit.plant.taps.lags
     pairs = list(enumerate(delays.tolist()))

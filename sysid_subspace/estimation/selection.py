@@ -21,6 +21,7 @@ FINEST = 1e-3  # of the linear model's error: a smaller one counts as none
 # finer fit learns those moves.
 FINEST_RATE = 0.1
 MOST_EFFORT = 7e11  # multiplications, or about a minute on one core: then no direction is added
+LONG_RECORD = 10  # times the samples of the search
 STARTS = 8  # directions tried from each seed
 FAR = 0.3  # in score: a plainer seed that lags by more is dropped
 DECISIVE = 25  # in log likelihood
@@ -192,7 +193,12 @@ class Selection:
             self.seeds[index] = [wider, *(own for own in plain if own.score < wider.score + FAR)]
 
     def _gains(self, wider: Candidate, index: int) -> bool:
-        seed = self.seeds[index][0]
+        """Whether a start is worth a descent. In a long record, parameters are all but free."""
+        seed, data = self.seeds[index][0], wider.fit.data
+        if data.total > LONG_RECORD * len(data):
+            fall = (seed.fit.point.misfit - wider.fit.point.misfit) / data.counts.sum()
+            if fall > CLEAR_GAIN:
+                return True
         return wider.merit < seed.merit - max(WORTH_A_DESCENT, seed.optimism / 4)
 
     def _raced(self, index: int, q: int, others: list[Candidate]) -> list[Candidate]:

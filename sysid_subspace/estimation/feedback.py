@@ -20,18 +20,25 @@ RUNAWAY = 100.0  # a mean squared error, in variances of the output
 TRIMMINGS = 4
 
 
-def has_feedback(data: EstimationData) -> bool:
-    """Whether past outputs predict an input beyond the inputs' own past (Granger's test), or an
-    input obeys a control law between the steps of a set point."""
+def has_feedback(data: EstimationData, resampled: bool) -> bool:
+    """Whether an input obeys a control law between set-point steps, or follows the outputs.
+
+    Resampling mixes later inputs into each output, which would look like the second.
+    """
+    if any(_Law(data, source).has_set_point_steps for source in range(data.inputs)):
+        return True
+    return not resampled and _follows_past_outputs(data)
+
+
+def _follows_past_outputs(data: EstimationData) -> bool:
+    """Whether they predict an input beyond the inputs' own past (Granger's test)."""
     own = range(1, min(data.history, INPUT_LAGS, len(data) // (5 * data.inputs)) + 1)
     past, now = data.lagged([own[:OUTPUT_LAGS]] * data.outputs + [own] * data.inputs, ROWS)
     added = data.outputs * len(own[:OUTPUT_LAGS])
     without = remainder(now[:, data.outputs :], past[:, added:]).var(axis=0) + 1e-10
     with_outputs = remainder(now[:, data.outputs :], past).var(axis=0) + 1e-10
     chance = 1.5 * added * np.log(len(now)) / len(now)
-    if (np.log(without / with_outputs) > max(chance, WEAK)).any():
-        return True
-    return any(_Law(data, source).has_set_point_steps for source in range(data.inputs))
+    return bool((np.log(without / with_outputs) > max(chance, WEAK)).any())
 
 
 class _Law:

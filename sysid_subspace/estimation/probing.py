@@ -42,7 +42,7 @@ def prepared(
     """
     length = typical_length(records)
     probe = EstimationData.of(records, longest_delay(length), least)
-    lags, feedback = delays(probe), has_feedback(probe)
+    lags, feedback = delays(probe), has_feedback(probe, records[0].resampled)
     # Every run of the model may need this much history, so short records get short lags.
     history = max(max(lags) + min(length // 10, 6), min(length // 40, 10), reach, 3)
     history = max(history, max(*lags, reach) + lead_in)

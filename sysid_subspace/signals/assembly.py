@@ -103,7 +103,8 @@ def assemble(tables: list[Table], request: Request) -> Data:
     )
     if not y:
         Y, outputs = np.full(len(U), np.nan), None
-    return Data(U, Y, True if period is None else period, inputs, outputs, notes=notes)
+    dt, resampled = True if period is None else period, request.resample is not None
+    return Data(U, Y, dt, inputs, outputs, notes=notes, resampled=resampled)
 
 
 def grouped(

@@ -29,6 +29,8 @@ class Data:
     inputs, outputs : str or list of str, optional
     notes : list of str, optional
         What was skipped or assumed in making the record. They are printed with it.
+    resampled : bool
+        Whether the signals were filtered without delay, which mixes later samples into each.
     """
 
     U: Array  #: the inputs, always (N, channels)
@@ -37,6 +39,7 @@ class Data:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     notes: tuple[str, ...] = ()
+    resampled: bool = False
 
     def __init__(
         self,
@@ -47,6 +50,7 @@ class Data:
         outputs: Names = None,
         *,
         notes: Sequence[str] = (),
+        resampled: bool = False,
     ) -> None:
         U = as_columns(u, "u", _count(inputs), gaps=True).copy()
         Y = as_columns(y, "y", _count(outputs), gaps=True).copy()
@@ -59,7 +63,8 @@ class Data:
             raise ValueError(f"{shared.pop()!r} names both an input and an output")
         dt = True if dt is True else float(dt)
         notes = tuple(dict.fromkeys(notes))  # each is said once
-        vars(self).update(U=U, Y=Y, dt=dt, inputs=inputs, outputs=outputs, notes=notes)
+        vars(self).update(U=U, Y=Y, dt=dt, inputs=inputs, outputs=outputs)
+        vars(self).update(notes=notes, resampled=resampled)
 
     @property
     def u(self) -> Array:
@@ -140,7 +145,8 @@ class Data:
         values, notes = resampled(signals, dt, counted)
         U, Y = np.hsplit(values, [len(self.inputs)])
         notes = [*self.notes, *notes]
-        return Data(U, Y, True if counted else dt, self.inputs, self.outputs, notes=notes)
+        dt = True if counted else dt
+        return Data(U, Y, dt, self.inputs, self.outputs, notes=notes, resampled=True)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw each signal against time, inputs first, with gaps left blank.
@@ -175,9 +181,8 @@ class Data:
         if step < 0 or len(self.Y[samples]) == 0:
             raise ValueError(f"{samples} picks nothing, in time order, of {len(self)} samples")
         dt = self.dt if self.dt is True else self.dt * step
-        return Data(
-            self.U[samples], self.Y[samples], dt, self.inputs, self.outputs, notes=self.notes
-        )
+        cut = self.U[samples], self.Y[samples], dt, self.inputs, self.outputs
+        return Data(*cut, notes=self.notes, resampled=self.resampled)
 
     def __repr__(self) -> str:
         clock = "counted in samples (no sampling time given)"

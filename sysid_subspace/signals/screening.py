@@ -62,7 +62,7 @@ def screened(record: Data) -> tuple[Data, list[str]]:
 
 def _having(record: Data, values: Array) -> Data:
     U, Y = np.hsplit(values, [len(record.inputs)])
-    return Data(U, Y, record.dt, record.inputs, record.outputs)
+    return Data(U, Y, record.dt, record.inputs, record.outputs, resampled=record.resampled)
 
 
 def _listed(items: Array | list[slice], text: Callable[..., str]) -> str:

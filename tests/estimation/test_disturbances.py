@@ -17,7 +17,9 @@ def gain(model):
     return model.linearize(u=0).dcgain()
 
 
-@pytest.mark.parametrize("flaw", disturbed.FLAWS)
+@pytest.mark.parametrize(
+    "flaw", ["coloured noise", "load step", "wandering sensor", "noisy logged input", "PID control"]
+)
 def test_a_disturbed_linear_plant_stays_linear(flaw):
     run = disturbed.trial(1, flaw)
     assert run["right dimension"]
@@ -25,9 +27,8 @@ def test_a_disturbed_linear_plant_stays_linear(flaw):
     assert not run["10% worse than its baseline"]
 
 
-@pytest.mark.parametrize("flaw", ["PI control"])
-def test_a_saturation_is_still_found(flaw):
-    assert disturbed.trial(1, flaw, saturates=True)["right dimension"]
+def test_a_saturation_is_still_found():
+    assert disturbed.trial(1, "PI control", saturates=True)["right dimension"]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 import sysid_subspace as sid
+from sysid_subspace.estimation import probing
 from sysid_subspace.signals.frozen import frozen_stretches
 
 DT = 0.001
@@ -58,6 +59,14 @@ def test_a_plant_identified_after_resampling_has_the_same_response():
     hertz = np.linspace(0.01, 0.2, 20) / data.dt
     _, truth = signal.freqz(b, a, hertz, fs=1 / DT)
     np.testing.assert_allclose(plant(np.exp(2j * np.pi * hertz * data.dt)), truth, rtol=0.02)
+
+
+def test_the_filter_is_not_taken_for_feedback():
+    rng = np.random.default_rng(0)
+    u = np.repeat(rng.normal(size=1000), 15)
+    y = signal.lfilter([0, 0.05], [1, -0.95], u) + 0.01 * rng.normal(size=len(u))
+    data = sid.Data(u, y, DT).resample(10 * DT)[:1400]
+    assert not probing.prepared([data], 20, 0, False)[0].feedback
 
 
 def test_gaps_stay_gaps():

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,42 +28,42 @@ class Layout:
     def edges(self) -> tuple[int, ...]:
         """Where each kind of signal ends."""
         counts = self.states, self.inputs, 1, self.directions, self.channels
-        return tuple(np.cumsum([*counts, self.outputs, self.outputs]).tolist())
+        return tuple(accumulate(map(int, (*counts, self.outputs, self.outputs))))
 
-    @property
+    @cached_property
     def size(self) -> int:
         return self.edges[-1]
 
-    @property
+    @cached_property
     def x(self) -> slice:
         return slice(0, self.edges[0])
 
-    @property
+    @cached_property
     def u(self) -> slice:
         return slice(*self.edges[0:2])
 
-    @property
+    @cached_property
     def v(self) -> slice:
         """The states and the inputs together."""
         return slice(0, self.edges[1])
 
-    @property
+    @cached_property
     def one(self) -> int:
         return self.edges[1]
 
-    @property
+    @cached_property
     def rho(self) -> slice:
         return slice(*self.edges[2:4])
 
-    @property
+    @cached_property
     def w(self) -> slice:
         return slice(*self.edges[3:5])
 
-    @property
+    @cached_property
     def y(self) -> slice:
         return slice(*self.edges[4:6])
 
-    @property
+    @cached_property
     def e(self) -> slice:
         return slice(*self.edges[5:7])
 
@@ -72,7 +73,7 @@ class Layout:
         return np.arange(-self.outputs, 0)
 
 
-class Parameters(NamedTuple):
+class Derivatives(NamedTuple):
     """The entries of a graph to differentiate by, as ``kernels.sensitivities`` takes them."""
 
     entries: Array = np.zeros((0, 2), dtype=np.int64)
@@ -123,7 +124,7 @@ class FlowGraph(NamedTuple):
         U: Array,
         measured: Array,
         scale: Array,
-        by: Parameters,
+        by: Derivatives,
         block: int,
     ) -> Iterator[tuple[slice, Array]]:
         """The predictions' derivatives times ``scale``, for ``block`` samples at a time.

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._arrays import Array
 from ..regression.least_squares import Evaluation, Quadratic, minimise
-from .flow import FlowGraph, Parameters, whole
+from .flow import Derivatives, FlowGraph, whole
 
 FINALISTS = 4  # among several guesses
 
@@ -33,7 +33,7 @@ def fitted_state(graph: FlowGraph, start: Start, U: Array, Y: Array, deviation: 
         errors = (graph.run(state, spans, U, Y, wanted)[0] * scale).ravel()
 
         def linearise() -> Quadratic:
-            _, J = next(graph.jacobians(state, spans, U, Y, scale, Parameters(), len(U)))
+            _, J = next(graph.jacobians(state, spans, U, Y, scale, Derivatives(), len(U)))
             J = J.reshape(len(errors), -1) @ root.T
             return Quadratic(J.T @ J + np.eye(len(root)), errors @ J - shift)
 

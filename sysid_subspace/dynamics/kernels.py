@@ -19,7 +19,7 @@ SHAPE, CENTRE, WIDTH, DIRECTIONS = range(4)  # the rows of f's table; the weight
 FORGOTTEN = 1e-30  # a smaller sensitivity is set to zero before it decays into slow subnormals
 
 
-def _compiled(function: Callable[..., Any], inline: str = "never") -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], inline: str = "never") -> Callable[..., Any]:
     """Compile on first call, caching on disk wherever a folder is writable."""
     options: dict[str, Any] = {
         "error_model": "numpy",
@@ -33,7 +33,7 @@ def _compiled(function: Callable[..., Any], inline: str = "never") -> Callable[.
         return numba.njit(function, **options)
 
 
-_inlined = partial(_compiled, inline="always")
+_inlined = partial(compiled, inline="always")
 
 
 @_inlined
@@ -101,7 +101,7 @@ def _advance(
         ahead[i] = _row(ends, index, entries, i, s)
 
 
-@_compiled
+@compiled
 def run(
     ends: Array,
     index: Array,
@@ -132,7 +132,7 @@ def run(
             X[span, i] = s[i]
 
 
-@_compiled
+@compiled
 def sensitivities(
     ends: Array,
     index: Array,
@@ -240,7 +240,7 @@ def sensitivities(
                 ds[i, p] = ds[size + i, p] if abs(ds[size + i, p]) > FORGOTTEN else 0.0
 
 
-@_compiled
+@compiled
 def adjoint(
     ends: Array,
     index: Array,

@@ -74,6 +74,8 @@ def disturbance_filter(arma: Array) -> tuple[Array, Array, Array]:
     """A, K and C of the outputs' disturbances: s(t+1) = A s + K e, and d = C s."""
     _, outputs, order = arma.shape
     rows = np.arange(outputs * order).reshape(outputs, order)
-    A, K = np.kron(np.eye(outputs), np.eye(order, k=1)), np.zeros((rows.size, outputs))
-    A[rows, rows[:, :1]], K[rows, np.arange(outputs)[:, None]] = arma
-    return A, K, np.kron(np.eye(outputs), np.eye(1, order))
+    A, K = np.zeros((rows.size, rows.size)), np.zeros((rows.size, outputs))
+    C, own = np.zeros((outputs, rows.size)), np.arange(outputs)[:, None]
+    A[rows[:, :-1], rows[:, 1:]] = C[own, rows[:, :1]] = 1
+    A[rows, rows[:, :1]], K[rows, own] = arma
+    return A, K, C

@@ -26,7 +26,7 @@ def with_relevance(fit: Fit, correlation_time: float) -> Fit:
         return fit
     if not (equations := fit.linearised()).finite:
         return fit
-    own, units = predictor.weights, predictor.weighted_units
+    own, units = predictor.parameters.weights, predictor.parameters.weighted_units
     weights, precision = basis.weights[units], basis.precision[units]
     gram = equations.hessian[np.ix_(own, own)] - np.diag(precision)
     moment = equations.descent[own] + precision * weights + gram @ weights
@@ -178,13 +178,15 @@ def richer(fit: Fit, rng: np.random.Generator) -> Iterator[Fit]:
     trial = fit.having(replace(plant, basis=offer))
     if len(offer) == len(basis) or not (equations := trial.linearised()).finite:
         return
-    new = trial.predictor.weighted_units >= len(basis)
-    offered = trial.predictor.weights[new]
+    new = trial.predictor.parameters.weighted_units >= len(basis)
+    offered = trial.predictor.parameters.weights[new]
     kept = np.setdiff1d(np.arange(len(equations.descent)), offered)
     chosen = forward_selection(*equations.reduced, kept, offered, 2 + len(basis) // 3)
     for count in (1, len(chosen)):
         grown = basis
-        for unit in trial.predictor.weighted_units[new][np.searchsorted(offered, chosen[:count])]:
+        for unit in trial.predictor.parameters.weighted_units[new][
+            np.searchsorted(offered, chosen[:count])
+        ]:
             grown = grown.plus(offer.units[np.array([unit])], offer.channels[unit])
         yield fit.having(replace(plant, basis=grown))
 

@@ -58,7 +58,7 @@ def cross_validated(equations: GaussNewton) -> CrossValidation:
     kept = 1 - leverage.clip(0, MOST_LEVERAGE)
     left_out = errors / kept
     pulls = basis[:size] * left_out
-    prior = root.T @ (equations.predictor.precision[:, None] * root)
+    prior = root.T @ (equations.predictor.parameters.precision[:, None] * root)
     covariance = root @ (pulls @ pulls.T + prior) @ root.T
     noise, variance = errors @ left_out + unfinished, (1 - kept) @ left_out**2
     return CrossValidation(noise / total, variance / total, covariance)

@@ -119,7 +119,7 @@ class Finish:
         root = (axes * np.sqrt(variances.clip(0))).T * sizes
         if len(root) > DRAWS:
             root = rng.normal(size=(DRAWS, len(root))) @ root / np.sqrt(DRAWS)
-        return [fit.predictor.parts_at(fit.point.theta + NUDGE * row)[0] for row in root]
+        return [fit.predictor.parameters.at(fit.point.theta + NUDGE * row).plant for row in root]
 
     @cached_property
     def rows(self) -> Array:

@@ -10,6 +10,7 @@ from ..regression.least_squares import FIRST_DAMPING, Evaluation, minimise
 from .data import EstimationData
 from .gauss_newton import GaussNewton
 from .noise import Noise
+from .parameters import Parameters
 from .predictor import Point, Predictor
 from .structure import Structure
 
@@ -17,8 +18,10 @@ TOLERANCE = 2e-4  # a step that lowers the RMSE by a smaller share ends a fit
 SLOPE_ROWS = 300
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Fit:
+    """Never changed once made: what follows from its fields is worked out on first use."""
+
     data: EstimationData
     plant: Structure
     noise: Noise
@@ -79,17 +82,17 @@ class Fit:
 
     @cached_property
     def predictor(self) -> Predictor:
-        return Predictor(self.data, self.plant, self.noise, "all")
+        return self._predictor("all")
 
     @cached_property
     def point(self) -> Point:
-        return self.predictor.at(self.predictor.theta, np.hstack([self.starts, self.noise_starts]))
+        return self._point(self.predictor)
 
     @cached_property
     def signals(self) -> Array:
         """(rows, signals): the run, in the plant's layout."""
-        own, both = self.plant.layout, self.predictor.both.layout
-        wanted = np.r_[own.x, both.u.start : both.u.start + own.inputs, both.one : both.size]
+        own, joint = self.plant.layout, self.predictor.parameters.joint.layout
+        wanted = np.r_[own.x, joint.u.start : joint.u.start + own.inputs, joint.one : joint.size]
         return self.predictor.signals(self.point.theta, self.point.starts, wanted)
 
     @property
@@ -123,26 +126,35 @@ class Fit:
         """Whether an integrator may become a slow pole. A rate of change cannot tell."""
         return not (self.noise.is_random_walk and self.plant.dimension)
 
+    def _predictor(self, fitting: str) -> Predictor:
+        return Predictor(self.data, Parameters(self.plant, self.noise, fitting, len(self.data)))
+
+    def _point(self, predictor: Predictor) -> Point:
+        starts = np.concatenate([self.starts, self.noise_starts], axis=1)
+        return predictor.at(predictor.parameters.theta, starts)
+
     def _posed(self, fitting: str) -> tuple[Predictor, Point]:
         if fitting == "all":
             return self.predictor, self.point
-        predictor = Predictor(self.data, self.plant, self.noise, fitting)
-        return predictor, predictor.at(predictor.theta, np.hstack([self.starts, self.noise_starts]))
+        predictor = self._predictor(fitting)
+        return predictor, self._point(predictor)
 
     def linearised(self, fitting: str = "all") -> GaussNewton:
         return GaussNewton(*self._posed(fitting))
 
     def adjoint(self, forcing: Array) -> Array:
         """As :meth:`FlowGraph.adjoint`, in the plant's layout."""
-        own, both = self.plant.layout, self.predictor.both.layout
+        own, joint = self.plant.layout, self.predictor.parameters.joint.layout
         gradients = self.plant.f.gradients(self.rho.T)
-        pushes = self.predictor.graph.adjoint(self.spans, gradients, self.data.present, forcing)
-        return pushes[:, np.r_[own.x, both.u.stop - own.inputs : both.size]]
+        pushes = self.predictor.parameters.graph.adjoint(
+            self.spans, gradients, self.data.present, forcing
+        )
+        return pushes[:, np.r_[own.x, joint.u.stop - own.inputs : joint.size]]
 
     def optimised(
         self, iterations: int, fitting: str = "all", tolerance: float = TOLERANCE
     ) -> "Fit":
-        """After damped Gauss–Newton steps in what ``fitting`` names: see :class:`Predictor`.
+        """After damped Gauss–Newton steps in what ``fitting`` names: see :class:`Parameters`.
 
         Where the plant is known to be stable, no step may take it near the limit.
         """
@@ -152,15 +164,19 @@ class Fit:
         def evaluate(point: Point) -> Evaluation:
             cost = point.cost
             if self.data.stable and fitting == "all" and cost < start.cost:
-                rate = predictor.plant_at(point.theta).growth_rate(self.mean_gradient)
+                rate = predictor.parameters.at(point.theta).plant.growth_rate(self.mean_gradient)
                 if rate > max(2 * self.data.slowest_decay, self.growth_rate):
                     cost = np.inf
             return cost, lambda: GaussNewton(predictor, point, least_gain)
 
         best = minimise(start, evaluate, predictor.moved, iterations, least_gain, damping)
-        starts = np.hsplit(best.point.starts, [self.plant.layout.states])
-        plant, noise = predictor.parts_at(best.point.theta)
-        return Fit(self.data, plant, noise, starts[0], starts[1], best.stopped, best.damping)
+        predictor, states = predictor.around(best.point), self.plant.layout.states
+        plant, noise = predictor.parameters.plant, predictor.parameters.noise
+        starts = best.point.starts[:, :states], best.point.starts[:, states:]
+        fit = Fit(self.data, plant, noise, *starts, best.stopped, best.damping)
+        if fitting == "all":
+            fit.predictor, fit.point = predictor, best.point
+        return fit
 
     def conditioned(self) -> "Fit":
         """The same model, in coordinates that suit the optimiser and the priors."""

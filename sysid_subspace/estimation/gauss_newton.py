@@ -7,11 +7,12 @@ import numpy as np
 from scipy.linalg import lapack
 
 from .._arrays import Array
-from ..regression.least_squares import ridged, solve
+from ..regression.least_squares import solve
 from .predictor import Point, Predictor
 
 PROBE = 0.1  # of a step: where the errors' second derivative along it is sampled
 RESOLUTION = 1e-11  # of a parameter's own curvature: what is left below that is rounding
+ROUNDING = 1e-13  # the least damping, which keeps the equations positive definite
 LEAST_STIFFNESS = 0.01  # of the median curvature
 MOST_BEND = 1.5  # a geodesic correction larger than this, beside its step, is not trusted
 
@@ -23,56 +24,55 @@ class GaussNewton:
     """
 
     def __init__(self, predictor: Predictor, point: Point, least_gain: float = 0.0) -> None:
+        from .kernels import add_span_products
+
         self.predictor, self.point, self.least_gain = predictor, point, least_gain
         self.scale = predictor.scale(point)
         self.residuals = point.errors * self.scale
-        (spans, states), size = point.starts.shape, len(point.theta)
-        self.hessian, self.descent = np.zeros((size, size)), np.zeros(size)
-        local, self.local_descent = np.zeros((spans, states, size + states)), point.starts * 0
+        (spans, states), size, outputs = point.starts.shape, len(point.theta), self.scale.shape[1]
+        gram, by_span = np.zeros((size + states,) * 2), np.zeros((spans, states + 1, size + states))
         for part, J in predictor.jacobians(point, self.scale):
-            for span, rows in self._within(part):
-                flat = _flat(J[rows])
-                gram, descent = flat.T @ flat, self.residuals[part][rows].ravel() @ flat
-                self.hessian += gram[:size, :size]
-                self.descent += descent[:size]
-                local[span] += gram[size:]
-                self.local_descent[span] += descent[size:]
+            flat, ends = _flat(J), (predictor.spans - part.start) * outputs
+            gram += flat.T @ flat
+            add_span_products(flat, self.residuals[part].ravel(), ends, by_span)
         self.J = J if len(J) == len(self.scale) else None  # kept only if it is whole
-        self.cross, self.local = local[:, :, :size], local[:, :, size:] + predictor.start_precision
-        self.hessian.flat[:: size + 1] += predictor.precision
-        self.descent -= predictor.shrinkage * point.theta
-        self.local_descent -= (point.starts - predictor.start_mean) @ predictor.start_precision
-        self.finite = bool(np.isfinite(self.hessian.sum() + local.sum()))
+        self.finite = bool(np.isfinite(gram.sum()))
 
-    def _within(self, part: slice) -> list[tuple[int, slice]]:
-        """The spans that a block of samples reaches, each with its rows in the block."""
-        ends = (self.predictor.spans - part.start).clip(0, part.stop - part.start).tolist()
-        return [(span, slice(a, b)) for span, (a, b) in enumerate(ends) if a < b]
+        parameters, shifts = predictor.parameters, point.starts - predictor.start_mean
+        self.hessian = gram[:size, :size] + np.diag(parameters.precision)
+        self.cross = by_span[:, :states, :size].copy()
+        self.local = by_span[:, :states, size:] + predictor.start_precision
+        self.descent = by_span[:, states, :size].sum(axis=0) - parameters.shrinkage * point.theta
+        self.local_descent = by_span[:, states, size:] - shifts @ predictor.start_precision
 
-    @cached_property
-    def _stiffness(self) -> Array:
-        """What the damping multiplies. A parameter with next to no effect must not leap."""
+        # What the damping multiplies. A parameter with next to no effect must not leap.
         diagonal = self.hessian.diagonal()
-        return diagonal + LEAST_STIFFNESS * np.median(diagonal) if len(diagonal) else diagonal
+        least = LEAST_STIFFNESS * np.sort(diagonal)[size // 2] if size else 0.0
+        local = self.local.diagonal(axis1=1, axis2=2)
+        self._stiffness = np.concatenate([diagonal + least, local.ravel()])
+        self._local_stiffness = self.local * np.identity(states)
 
     def _eliminated(self, damping: float) -> tuple[Array, Array, Array]:
         """The local blocks' inverses, those times the cross blocks, and what is left for theta."""
-        states = self.local.shape[1]
-        inverses = np.linalg.inv(self.local * (1 + max(damping, 1e-14) * np.eye(states)))
-        following = inverses @ self.cross
-        reduced = ridged(self.hessian, damping * self._stiffness)
-        rows = self.cross.shape[0] * self.cross.shape[1], len(reduced)
-        return inverses, following, reduced - self.cross.reshape(rows).T @ following.reshape(rows)
+        (spans, states, size), damping = self.cross.shape, damping + ROUNDING
+        inverses = np.linalg.inv(self.local + damping * self._local_stiffness)
+        following, shape = inverses @ self.cross, (spans * states, size)
+        reduced = self.hessian - self.cross.reshape(shape).T @ following.reshape(shape)
+        reduced.ravel()[:: size + 1] += damping * self._stiffness[:size]
+        return inverses, following, reduced
 
-    def _solver(self, damping: float) -> Callable[[Array, Array], Array]:
+    def _solver(self, damping: float) -> Callable[[Array], Array]:
+        """The step that a right-hand side calls for."""
         inverses, following, reduced = self._eliminated(damping)
-        factor, failed = lapack.dpotrf(reduced, lower=1) if len(reduced) else (reduced, True)
+        spans, states, size = following.shape
+        factor, failed = lapack.dpotrf(reduced, lower=1) if size else (reduced, True)
+        following = following.reshape(spans * states, size)
 
-        def solver(descent: Array, local_descent: Array) -> Array:
-            right = descent - np.einsum("snp,sn->p", following, local_descent)
+        def solver(descent: Array) -> Array:
+            right = descent[:size] - descent[size:] @ following
             step = solve(reduced, right) if failed else lapack.dpotrs(factor, right, lower=1)[0]
-            local = np.einsum("snk,sk->sn", inverses, local_descent) - following @ step
-            return np.concatenate([step, local.ravel()])
+            alone = inverses @ descent[size:].reshape(spans, states, 1)
+            return np.concatenate([step, alone.ravel() - following @ step])
 
         return solver
 
@@ -81,37 +81,23 @@ class GaussNewton:
 
         One that promises less than ``least_gain`` is not worth the run that bending takes.
         """
+        from .kernels import back_projected
+
         if not self.finite:
             return None
-        solver = self._solver(damping)
-        step = solver(self.descent, self.local_descent)
-        diagonal = np.append(self._stiffness, self.local.diagonal(axis1=1, axis2=2))
-        length = step**2 @ diagonal
-        promised = (step @ np.append(self.descent, self.local_descent) + damping * length) / 2
+        predictor, solver = self.predictor, self._solver(damping)
+        descent = np.concatenate([self.descent, self.local_descent.ravel()])
+        step = solver(descent)
+        length = step * step @ self._stiffness
+        promised = (step @ descent + damping * length) / 2
         if self.J is not None and promised > self.least_gain:
-            probed = self.predictor.errors(*self.predictor.stepped(self.point, PROBE * step))
-            slope = (probed * self.scale - self.residuals) / PROBE
-            bend = solver(*self._transposed(2 / PROBE * (slope + self._applied(step))))
-            if bend**2 @ diagonal < MOST_BEND**2 * length:
+            probed = predictor.errors(*predictor.stepped(self.point, PROBE * step))
+            slope = (probed * self.scale - self.residuals).ravel() / PROBE
+            ends, size = predictor.spans * probed.shape[1], len(self.descent)
+            bend = solver(back_projected(_flat(self.J), slope, ends, step, size)) * (2 / PROBE)
+            if bend * bend @ self._stiffness < MOST_BEND**2 * length:
                 step = step + bend / 2
         return step, promised
-
-    def _applied(self, step: Array) -> Array:
-        """J times a step, in the shape of the errors."""
-        assert self.J is not None
-        size, result = len(self.descent), np.empty(self.scale.shape)
-        locals_ = step[size:].reshape(self.local_descent.shape)
-        for (first, last), local in zip(self.predictor.spans.tolist(), locals_, strict=True):
-            flat = _flat(self.J[first:last])
-            result[first:last] = (flat @ np.append(step[:size], local)).reshape(last - first, -1)
-        return result
-
-    def _transposed(self, errors: Array) -> tuple[Array, Array]:
-        """J's transpose times errors: theta's part, and each span's."""
-        assert self.J is not None
-        spans, size = self.predictor.spans.tolist(), len(self.descent)
-        sums = np.array([errors[a:b].ravel() @ _flat(self.J[a:b]) for a, b in spans])
-        return sums[:, :size].sum(axis=0), sums[:, size:]
 
     @cached_property
     def _undamped(self) -> tuple[Array, Array, Array]:
@@ -147,7 +133,7 @@ class GaussNewton:
     @cached_property
     def determined(self) -> float:
         """The effective number of parameters in theta."""
-        prior = self.predictor.precision + RESOLUTION * self.hessian.diagonal()
+        prior = self.predictor.parameters.precision + RESOLUTION * self.hessian.diagonal()
         return float(len(prior) - (self.root**2).sum(axis=1) @ prior)
 
     def whole_jacobian(self) -> Array:

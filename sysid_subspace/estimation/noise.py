@@ -25,6 +25,7 @@ class Noise:
     arma: Array = field(default_factory=lambda: np.zeros((2, 0, 0)))
     levels: bool = False  # whether each span has a level of its own
     breaks: tuple[int, ...] = ()  # the samples at which a disturbance steps, and a span begins
+    level_spread: float = 1.0  # the deviation of the prior on those levels
     ramp: Array | None = None  # (outputs,): the rise over all the records
     tail: float = np.inf  # the degrees of freedom of e's Student distribution
 
@@ -62,6 +63,11 @@ class Noise:
     def states(self, outputs: int) -> int:
         return outputs * (self.order + int(self.levels))
 
+    def start_precision(self, outputs: int) -> Array:
+        """Of the prior on each of the states, in which the filters' come before the levels."""
+        levels = np.full(outputs if self.levels else 0, self.level_spread**-2)
+        return np.append(np.ones(outputs * self.order), levels)
+
     def spans(self, data: EstimationData) -> Array:
         """The stretches of the data, cut at the breaks."""
         if not self.breaks:
@@ -78,36 +84,36 @@ class Noise:
     def joined(self, plant: Structure) -> Structure:
         """The predictor: the plant with this noise model's states and inputs after its own."""
         own, outputs = plant.layout.x, plant.layout.outputs
-        both = plant.extended("x", self.states(outputs))
+        joint = plant.extended("x", self.states(outputs))
         if self.ramp is not None:
-            both = both.extended("u")
-            both = both.having(both.layout.e, both.layout.u.stop - 1, self.ramp, True)
-        at, matrix, free = both.layout, both.matrix, both.free
+            joint = joint.extended("u")
+            joint = joint.having(joint.layout.e, joint.layout.u.stop - 1, self.ramp, True)
+        at, matrix, free = joint.layout, joint.matrix, joint.free
         free[own, at.e] = plant.gain_pattern & self.corrects
         filters = slice(own.stop, own.stop + outputs * self.order)
         if self.order:
             A, K, C = disturbance_filter(self.arma)
             matrix[filters, filters], matrix[filters, at.e], matrix[at.e, filters] = A, K, C
         if self.order and not self.is_random_walk:
-            A, K, _ = disturbance_filter(np.full(self.arma.shape, np.nan))
-            free[filters, filters], free[filters, at.e] = np.isnan(A), np.isnan(K)
+            rows = np.arange(filters.start, filters.stop).reshape(outputs, -1)
+            free[rows, rows[:, :1]] = free[rows, np.arange(at.size)[at.e, None]] = True
         if self.levels:
             levels = slice(filters.stop, at.x.stop)
             matrix[levels, levels] = matrix[at.e, levels] = np.eye(outputs)
-        return both
+        return joint
 
-    def parted(self, plant: Structure, both: Structure) -> tuple[Structure, "Noise"]:
+    def parted(self, plant: Structure, joint: Structure) -> tuple[Structure, "Noise"]:
         """The plant and this noise model, with the values of a predictor that joins them."""
-        at, states, noise = both.layout, plant.layout.states, self
+        at, states, noise = joint.layout, plant.layout.states, self
         kept = np.r_[:states, at.u.start : at.u.start + plant.layout.inputs, at.one : at.size]
         if self.ramp is not None:
-            noise = replace(noise, ramp=both.matrix[at.e, at.u.stop - 1])
+            noise = replace(noise, ramp=joint.matrix[at.e, at.u.stop - 1])
         if self.order:
             rows = states + np.arange(at.outputs * self.order).reshape(at.outputs, -1)
             errors = np.arange(at.size)[at.e, None]
-            arma = np.array([both.matrix[rows, rows[:, :1]], both.matrix[rows, errors]])
+            arma = np.array([joint.matrix[rows, rows[:, :1]], joint.matrix[rows, errors]])
             noise = replace(noise, arma=arma)
-        return replace(plant, matrix=both.matrix[kept[:, None], kept], basis=both.basis), noise
+        return replace(plant, matrix=joint.matrix[kept[:, None], kept], basis=joint.basis), noise
 
 
 def random_walk(outputs: int) -> Noise:

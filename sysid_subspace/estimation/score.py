@@ -104,7 +104,7 @@ def _fresh_variance(fit: Fit, equations: GaussNewton, covariance: Array) -> floa
         variances = np.fmin(fit.under(fit.noise.white()).point.variances, 1)
     drive = starts, fresh.spans, U, fresh.measured, np.tile(variances**-0.5, (len(fresh), 1))
     gram, sums = np.zeros((size + own.stop,) * 2), np.zeros((fit.data.outputs, size + own.stop))
-    for _, J in predictor.graph.jacobians(*drive, predictor.by, CHUNK):
+    for _, J in predictor.parameters.graph.jacobians(*drive, predictor.parameters.by, CHUNK):
         flat = J.reshape(J.shape[0] * J.shape[1], J.shape[2])[:, : len(gram)]
         gram += flat.T @ flat
         sums += J.sum(axis=0)[:, : len(gram)]
@@ -113,5 +113,7 @@ def _fresh_variance(fit: Fit, equations: GaussNewton, covariance: Array) -> floa
     variance = np.vdot(change @ covariance, gram @ change) / fresh.measured.size
     if np.isfinite(variance):
         return float(min(abs(variance), 2 / variances.mean()))  # two unrelated runs differ no more
-    run = predictor.graph.run(*drive[:4], predictor.both.layout.predictions)[0]
+    run = predictor.parameters.graph.run(*drive[:4], predictor.parameters.joint.layout.predictions)[
+        0
+    ]
     return 2 / variances.mean() if abs(run).max() < BOUNDED else np.inf

@@ -50,10 +50,10 @@ def drifts(fit: Fit) -> bool:
 
 def _predictor_rate(fit: Fit) -> float:
     """As ``growth_rate``, with the errors fed back through the noise model."""
-    both = fit.predictor.both
-    at, matrix = both.layout, both.matrix
+    joint = fit.predictor.parameters.joint
+    at, matrix = joint.layout, joint.matrix
     fed_back = matrix[at.x] - matrix[at.x, at.e] @ matrix[at.e]
-    return both.having(at.x, slice(None), fed_back).growth_rate(fit.mean_gradient)
+    return joint.having(at.x, slice(None), fed_back).growth_rate(fit.mean_gradient)
 
 
 def _run_rate(fit: Fit) -> float:
@@ -66,7 +66,8 @@ def _run_rate(fit: Fit) -> float:
     nudge = NUDGE * np.cos(np.arange(len(start)) ** 2) * (np.arange(len(start)) < count)
     drive = whole(rows.stop - rows.start), predictor.U[rows], fit.data.measured[rows]
     first, second = (
-        predictor.graph.run(x[None], *drive, np.arange(count))[0] for x in (start, start + nudge)
+        predictor.parameters.graph.run(x[None], *drive, np.arange(count))[0]
+        for x in (start, start + nudge)
     )
     *early, _, late = (part.mean() for part in np.array_split(abs(second - first), 4))
     if late < FADED * NUDGE:

@@ -173,6 +173,8 @@ class Structure(ABC):
 
     def extended(self, kind: str, count: int = 1) -> Self:
         """With more signals after those of one kind ("x", "u", "rho" or "w"), unconnected."""
+        if count == 0:
+            return replace(self, matrix=self.matrix.copy(), free=self.free.copy())
         end, size = getattr(self.layout, kind).stop, self.layout.size
         layout = self._counted(kind, count)
         old = np.arange(size) + count * (np.arange(size) >= end)
@@ -235,7 +237,7 @@ class Structure(ABC):
         A = matrix[at.x, at.x]
         if gradient is not None:
             A = A + matrix[at.x, at.w] @ (matrix[at.w, at.rho] + gradient) @ matrix[at.rho, at.x]
-        return np.linalg.eigvals(np.nan_to_num(A))
+        return np.linalg.eigvals(A if np.isfinite(A.sum()) else np.nan_to_num(A))
 
     def growth_rate(self, gradient: Array) -> float:
         """The log of the largest size among :meth:`poles`."""

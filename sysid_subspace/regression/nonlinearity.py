@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from .._arrays import Array, as_numbers, squeeze
 from .units import Units
 
+SHAPE, CENTRE, WIDTH, DIRECTIONS = range(4)  # the rows of f's table; the weights come last
 CHUNK = 2048  # columns at a time: the units' values then stay in the processor's cache
 
 
@@ -75,7 +77,7 @@ class Nonlinearity(Function):
         units, offset = self.units.over(matrix, shift), self.offset + shift @ self.slope
         return Nonlinearity(units, self.weights, matrix.T @ self.slope, offset)
 
-    @property
+    @cached_property
     def table(self) -> Array:
         """For compiled loops: rows of shapes, centres, widths, directions and weights, with a
         column for each unit."""

@@ -61,10 +61,10 @@ def test_the_normal_equations_agree_with_finite_differences(noise):
     # The initial states are eliminated span by span, which must give the step of the whole.
     J = numeric.reshape(-1, len(steps))
     prior = np.zeros((len(steps), len(steps)))
-    prior[:size, :size] = np.diag(predictor.precision)
+    prior[:size, :size] = np.diag(predictor.parameters.precision)
     prior[size:, size:] = np.kron(np.eye(len(fit.spans)), predictor.start_precision)
     descent = equations.residuals.ravel() @ J
-    descent[:size] -= predictor.shrinkage * point.theta
+    descent[:size] -= predictor.parameters.shrinkage * point.theta
     equations.least_gain = np.inf
     np.testing.assert_allclose(
         equations.step(0)[0], np.linalg.solve(J.T @ J + prior, descent), rtol=1e-3, atol=1e-3

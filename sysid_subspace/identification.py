@@ -131,8 +131,8 @@ def identify(
 
         is_linear = selection.chosen is selection.baseline
         if size > 1:
-            fit = rate.refitted(fit, size, records, selection.search)
-            linear = fit if is_linear else rate.refitted(linear, size, records, selection.search)
+            fit = rate.refitted(fit, size, records)
+            linear = fit if is_linear else rate.refitted(linear, size, records)
             if dimension is None and not is_linear and not rate.still_gains(fit, linear):
                 selection.best = [{0: selection.baseline}]
                 fit, is_linear = linear, True
@@ -230,7 +230,7 @@ def _table(selection: Selection) -> Table:
             "% below best linear": round(
                 100 * compare(selection.baseline.errors, best.errors).gain, 1
             ),
-            "family": "narx" if isinstance(best.fit.plant, Autoregression) else "state_space",
+            "family": best.fit.plant.family,
             "verdict": verdict,
         }
     return as_table(rows)

@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._arrays import Array
+from .._runtime import free_workers, in_parallel
 
 UNMEASURED = np.empty((0, 0))
+SHARED_ROWS = 2000  # a thread is woken for no fewer samples
 LANES = 8  # doubles in a cache line: rows of derivatives start on one, which is twice as quick
 
 
@@ -114,7 +116,12 @@ class FlowGraph(NamedTuple):
         from .kernels import run
 
         X, recorded = np.array(X, float, order="C"), np.empty((len(U), len(wanted)))
-        run(*self.packed, _plain(U), _plain(measured), spans, X, wanted, recorded)
+        drive = *self.packed, _plain(U), _plain(measured)
+
+        def run_spans(own: slice) -> None:
+            run(*drive, spans[own], X[own], wanted, recorded)
+
+        in_parallel(run_spans, _shares(spans[:, 0], len(U)))
         return recorded, X
 
     def jacobians(
@@ -136,14 +143,30 @@ class FlowGraph(NamedTuple):
 
         layout, U, measured, scale = self.layout, _plain(U), _plain(measured), _plain(scale)
         size = len(by.entries) + len(by.units) + layout.states
-        s, ds = np.zeros(layout.size), _aligned(layout.size + layout.states, size)
         restarts, X = _restarts(spans, len(U)), _plain(X)
+
+        def fill(job: tuple[slice, Array, tuple[Array, Array]]) -> None:
+            rows, J, carried = job
+            drive = U[rows], measured[rows], restarts[rows], X
+            sensitivities(*self.packed, *drive, *by, scale[rows], *carried, J)
+
+        def scratch() -> tuple[Array, Array]:
+            return np.zeros(layout.size), _aligned(layout.size + layout.states, size)
+
+        carried = scratch()
         for first in range(0, len(U), block):
-            part = slice(first, min(first + block, len(U)))
-            J = np.empty((part.stop - first, layout.outputs, size))
-            drive = U[part], measured[part], restarts[part], X
-            sensitivities(*self.packed, *drive, *by, scale[part], s, ds, J)
-            yield part, J
+            last = min(first + block, len(U))
+            J = np.empty((last - first, layout.outputs, size))
+            begins = spans[(first < spans[:, 0]) & (spans[:, 0] < last), 0] - first
+            begins = np.concatenate([[0], begins])
+            cuts = [*(begins[own.start] for own in _shares(begins, len(J))), len(J)]
+            jobs = [
+                (slice(first + a, first + b), J[a:b], scratch() if a else carried)
+                for a, b in pairwise(cuts)
+            ]
+            in_parallel(fill, jobs)
+            *_, carried = jobs[-1]
+            yield slice(first, last), J
 
     def adjoint(self, spans: Array, gradients: Array, known: Array, forcing: Array) -> Array:
         """The derivatives of Σ ``forcing`` · predictions by a push on each row, (N, signals)."""
@@ -159,6 +182,14 @@ class FlowGraph(NamedTuple):
 def whole(count: int) -> Array:
     """The spans of a single run through ``count`` samples."""
     return np.array([[0, count]])
+
+
+def _shares(begins: Array, rows: int) -> list[slice]:
+    """Spans that begin at these rows, in about equal groups for the free workers."""
+    if rows < 2 * SHARED_ROWS or (count := min(free_workers(), rows // SHARED_ROWS)) == 1:
+        return [slice(0, len(begins))]
+    cuts = {int(abs(begins - rows * share / count).argmin()) for share in range(count)}
+    return [slice(*ends) for ends in pairwise(sorted({*cuts, len(begins)}))]
 
 
 def _restarts(spans: Array, count: int) -> Array:

@@ -11,10 +11,14 @@ import numpy as np
 from scipy import fft
 
 from .._arrays import Array
-from .gauss_newton import GaussNewton
+from .._runtime import free_workers
+from .gauss_newton import GaussNewton, gram_of
 
 MOST_LEVERAGE = 0.99
-MOST_STARTS = 200  # more initial states than these are taken to weigh evenly on all frequencies
+MOST_SPANS, MOST_STARTS = (
+    20,
+    200,
+)  # the initial states of more are taken to weigh evenly on all frequencies
 
 
 class CrossValidation(NamedTuple):
@@ -29,7 +33,8 @@ def cross_validated(equations: GaussNewton) -> CrossValidation:
     spans, size = equations.predictor.spans.tolist(), len(equations.descent)
     J, root = equations.whole_jacobian(), equations.root
     rows, outputs, states = len(J), J.shape[1], J.shape[2] - size
-    starts = len(spans) * states if len(spans) * states <= MOST_STARTS else 0
+    is_few = len(spans) <= MOST_SPANS and len(spans) * states <= MOST_STARTS
+    starts = len(spans) * states if is_few else 0
 
     # Columns that are orthonormal, but for the priors: theta's, and then each initial state's.
     basis = np.zeros((size + starts, outputs, fft.next_fast_len(rows, real=True)))
@@ -41,7 +46,7 @@ def cross_validated(equations: GaussNewton) -> CrossValidation:
             own = slice(size + span * states, size + (span + 1) * states)
             local = equations.local_roots[span].T @ part[:, size:]
             basis[own, :, first:last] = local.transpose(1, 0, 2)
-    basis = fft.dct(basis, norm="ortho", overwrite_x=True)
+    basis = fft.dct(basis, norm="ortho", overwrite_x=True, workers=free_workers())
     errors = fft.dct(equations.residuals.T, n=basis.shape[2], norm="ortho").ravel()
     basis, total = basis.reshape(len(basis), len(errors)), errors @ errors + 1e-300
 
@@ -59,6 +64,6 @@ def cross_validated(equations: GaussNewton) -> CrossValidation:
     left_out = errors / kept
     pulls = basis[:size] * left_out
     prior = root.T @ (equations.predictor.parameters.precision[:, None] * root)
-    covariance = root @ (pulls @ pulls.T + prior) @ root.T
+    covariance = root @ (gram_of(pulls.T) + prior) @ root.T
     noise, variance = errors @ left_out + unfinished, (1 - kept) @ left_out**2
     return CrossValidation(noise / total, variance / total, covariance)

@@ -86,7 +86,7 @@ class Finish:
         best = assessed(start.optimised(10, "noise"), self.search.floor, "noise")
         for _ in range(2 * disturbances.MOST_ORDER):
             options = map(best.fit.under, disturbances.filter_options(best.fit))
-            fits = self.search.each(lambda option: option.optimised(15, "noise"), list(options), 15)
+            fits = self.search.each(lambda option: option.optimised(15, "noise"), list(options))
             rival = min((assessed(f, self.search.floor, "noise") for f in fits), key=_score)
             if not rival.score < best.score - 1e-3:
                 break

@@ -29,6 +29,7 @@ class Fit:
     noise_starts: Array  # (spans, the noise model's states)
     stopped: str = "not fitted"
     damping: float = FIRST_DAMPING
+    iterations: int = 0  # of the optimisation that ended here
 
     @classmethod
     def of(cls, data: EstimationData, plant: Structure, noise: Noise) -> "Fit":
@@ -67,11 +68,26 @@ class Fit:
             noise_starts[:, -outputs:] = self.noise_starts[span, -outputs:]
         return Fit(self.data, plant, noise, self.signals[first, plant.layout.x], noise_starts)
 
+    def bare(self) -> "Fit":
+        """Without the runs and derivatives that this one holds on to."""
+        fit = replace(self)
+        fit.misfit, fit.variances, fit.parameters = self.misfit, self.variances, self.parameters
+        return fit
+
+    @cached_property
+    def misfit(self) -> float:
+        """The negative log likelihood of each error."""
+        return self.point.misfit / self.data.counts.sum()
+
+    @cached_property
+    def variances(self) -> Array:
+        return self.point.variances
+
     @cached_property
     def spans(self) -> Array:
         return self.noise.spans(self.data)
 
-    @property
+    @cached_property
     def parameters(self) -> int:
         """About how many the data must determine."""
         noise, outputs = self.noise, self.data.outputs
@@ -173,7 +189,7 @@ class Fit:
         predictor, states = predictor.around(best.point), self.plant.layout.states
         plant, noise = predictor.parameters.plant, predictor.parameters.noise
         starts = best.point.starts[:, :states], best.point.starts[:, states:]
-        fit = Fit(self.data, plant, noise, *starts, best.stopped, best.damping)
+        fit = Fit(self.data, plant, noise, *starts, best.stopped, best.damping, best.iterations)
         if fitting == "all":
             fit.predictor, fit.point = predictor, best.point
         return fit

@@ -11,13 +11,14 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from ..dynamics.validation import residual_tests
-from ..regression.held_out import CLEAR_GAIN, best_of, correlation_time, rms
+from ..regression.held_out import CLEAR_GAIN, best_of, rms
 from . import disturbances
+from .effort import step_cost
 from .feedback import holds_under_its_controller
 from .fit import Fit
 from .noise import Noise
 from .score import Candidate, assessed
-from .search import Effort, Search
+from .search import COSTLY_STEP, OUT_OF_REACH, Search
 from .selection import clearly_beats
 from .stability import persists
 
@@ -27,15 +28,14 @@ FAIR = 0.25
 POOR = 0.7  # one above this says nothing of the plant
 RUNAWAY = 10.0
 
-WHITE = 1.2  # the correlation time of errors that count as white
 WELL_DETERMINED = 1.05  # the inflation of such a model's error on fresh inputs
 NOISE_STATES = 4  # that a search under a noise model starts with, beyond those of the free run
 # How far a correlation of the innovations may pass its band: at first sight, and in the end.
 ROUGH_SLACK, SLACK = 0.1, 0.02
 SAME_ERROR = 0.03  # in log RMSE
 LEARNT = 0.2
+PROBE_EFFORT = 2.0  # seconds
 MOST_CHANCE = 0.5
-WITHIN_REACH = 0.1  # in score
 
 
 class Findings(Protocol):
@@ -64,8 +64,8 @@ def best_selection(
     search: Search, select: Callable[[Search, list[Noise]], Found], focus: str, outputs: int
 ) -> Found:
     """``select`` finds the linear models, from some first guesses at the noise."""
-    noises, search = disturbances.first_guesses(outputs), replace(search, effort=Effort())
-    disturbed = replace(search, disturbed=True, effort=Effort())
+    noises, search = disturbances.first_guesses(outputs), search.anew()
+    disturbed = search.anew(disturbed=True)
     if focus == "prediction":
         return _grown(select(disturbed, noises))
     free = select(replace(search, may_fit_rates=focus == "auto"), [Noise()])
@@ -74,7 +74,8 @@ def best_selection(
 
     linear, observed = free.candidates[0], None
     disturbed.most_order = max(linear.fit.plant.layout.states, 2 * outputs) + NOISE_STATES
-    if not _is_white(linear) and _is_explained(disturbed.descended(linear, moves=[_gaussian]).fit):
+    is_worth_a_look = not linear.is_white and step_cost(linear.fit) < COSTLY_STEP
+    if is_worth_a_look and _is_explained(disturbed.descended(linear, moves=[_gaussian]).fit):
         observed = _grown(select(disturbed, noises))
         if _is_explained(observed.chosen.fit):
             return observed
@@ -83,7 +84,11 @@ def best_selection(
     if _is_beyond_doubt(chosen, linear, free.search):
         return free
     misled = rms(chosen.fit.errors).max() > POOR or holds_under_its_controller(chosen.fit) is False
-    probe = disturbed.descended(chosen, moves=[disturbances.neighbours]) if _bends(chosen) else None
+    probe = (
+        disturbed.descended(chosen, 1, [disturbances.neighbours], PROBE_EFFORT)
+        if _bends(chosen)
+        else None
+    )
     if probe is not None and not misled:
         is_suspect = probe.fit.noise.has_events or _may_mimic_a_drift(chosen.fit)
         if not is_suspect and not leaves_noise(probe.fit, ROUGH_SLACK):
@@ -108,10 +113,6 @@ def _grown(found: Found) -> Found:
 def _gaussian(fit: Fit) -> Iterable[Fit]:
     """Other noise models, until heavy tails show that there is more than plain noise."""
     return disturbances.neighbours(fit) if fit.noise.tail == np.inf else ()
-
-
-def _is_white(candidate: Candidate) -> bool:
-    return correlation_time(candidate.fit.errors) < WHITE
 
 
 def _is_explained(fit: Fit) -> bool:
@@ -148,8 +149,9 @@ def _is_beyond_doubt(chosen: Candidate, linear: Candidate, search: Search) -> bo
     if errors.max() < QUIET and (errors < rms(linear.fit.errors) / 4).all():
         return True
     # White errors leave nothing to a disturbance, unless a slow or doubtful part mimics one.
-    is_sure = fit.growth_rate < -fit.data.slow_pole and chosen.inflation < WELL_DETERMINED
-    return is_sure and _is_white(chosen) and not fit.data.feedback
+    inflation = chosen.inflation * (1 - fit.starts.size / fit.data.counts.sum())
+    is_sure = fit.growth_rate < -fit.data.slow_pole and inflation < WELL_DETERMINED
+    return is_sure and chosen.is_white and not fit.data.feedback
 
 
 def _is_to_be_believed(observed: Findings, free: Findings) -> bool:
@@ -178,7 +180,7 @@ def _is_to_be_believed(observed: Findings, free: Findings) -> bool:
     chance = min(np.log(assessed(run, free.search.floor).inflation), MOST_CHANCE)
     if is_noise and gain < SAME_ERROR + chance:
         return True
-    if not rival.fit.noise.has_events and refitted.score < chosen.score + WITHIN_REACH:
+    if not rival.fit.noise.has_events and refitted.score < chosen.score + OUT_OF_REACH:
         free.offer(refitted)
     return False
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from .._arrays import Array
+from .._runtime import in_parallel
 from ..regression.least_squares import solve
 from .predictor import Point, Predictor
 
@@ -14,6 +15,7 @@ PROBE = 0.1  # of a step: where the errors' second derivative along it is sample
 RESOLUTION = 1e-11  # of a parameter's own curvature: what is left below that is rounding
 ROUNDING = 1e-13  # the least damping, which keeps the equations positive definite
 LEAST_STIFFNESS = 0.01  # of the median curvature
+SHARED_PRODUCT, PARTS = 3e7, 4  # multiplications from which a product is made in parts
 MOST_BEND = 1.5  # a geodesic correction larger than this, beside its step, is not trusted
 
 
@@ -33,7 +35,7 @@ class GaussNewton:
         gram, by_span = np.zeros((size + states,) * 2), np.zeros((spans, states + 1, size + states))
         for part, J in predictor.jacobians(point, self.scale):
             flat, ends = _flat(J), (predictor.spans - part.start) * outputs
-            gram += flat.T @ flat
+            gram += gram_of(flat)
             add_span_products(flat, self.residuals[part].ravel(), ends, by_span)
         self.J = J if len(J) == len(self.scale) else None  # kept only if it is whole
         self.finite = bool(np.isfinite(gram.sum()))
@@ -140,6 +142,13 @@ class GaussNewton:
         if self.J is not None:
             return self.J
         return np.concatenate([J for _, J in self.predictor.jacobians(self.point, self.scale)])
+
+
+def gram_of(J: Array) -> Array:
+    """Jᵀ J. A large one is summed from the same parts on any number of cores."""
+    if J.size * J.shape[1] < SHARED_PRODUCT:
+        return J.T @ J
+    return np.sum(in_parallel(lambda part: part.T @ part, np.array_split(J, PARTS)), axis=0)
 
 
 def _inverse_root(matrix: Array) -> Array:

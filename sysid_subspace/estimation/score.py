@@ -1,19 +1,21 @@
 """One score for candidates of every family: the error to be expected on fresh inputs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from .._arrays import Array
-from ..regression.held_out import CLEAR_GAIN, PRICE, Comparison, compare
+from ..regression.held_out import CLEAR_GAIN, PRICE, Comparison, compare, correlation_time
 from ..regression.nonlinearity import CHUNK
 from .cross_validation import cross_validated
 from .feedback import replay_error
 from .fit import Fit
-from .gauss_newton import GaussNewton
+from .gauss_newton import GaussNewton, gram_of
 from .stability import instability, persists
 
+WHITE = 1.2  # the correlation time of errors that count as white
+MORE_STATES = (2, 8)  # that are tried beyond the order that serves, at least and at most
 BOUNDED = 10.0  # deviations of the output: a chaotic run stays within them
 MOST_VARIANCE = 1e4  # in units of the squared error: a run that diverges counts as this
 
@@ -39,6 +41,15 @@ class Candidate:
         return self.fit.errors * self.inflation
 
     @cached_property
+    def is_white(self) -> bool:
+        return self.score < np.inf and correlation_time(self.fit.errors) < WHITE
+
+    def __str__(self) -> str:
+        plant, error = self.fit.plant, np.exp(self.fit.misfit) * self.inflation
+        sizes = f"order {plant.layout.states}, dimension {plant.dimension}"
+        return f"{plant.family}, {sizes}, error {error:.1%}"
+
+    @cached_property
     def replay_error(self) -> float:
         return replay_error(self.fit)
 
@@ -49,16 +60,32 @@ def comparison(incumbent: Candidate, challenger: Candidate, floor: Array | float
     return Comparison(t, float(np.nan_to_num(-np.expm1(challenger.merit - incumbent.merit))))
 
 
-def has_levelled_off(ladder: list[Candidate], rungs: int) -> bool:
-    """Whether the last few candidates of rising order have brought no clear gain."""
-    scores = [candidate.score for candidate in ladder]
-    return min(scores[:-rungs], default=np.inf) < min(scores, default=np.inf) + CLEAR_GAIN
+def plainest(ladder: list[Candidate]) -> Candidate:
+    """The first of some candidates of rising order that none clearly beats."""
+    least = min(candidate.score for candidate in ladder)
+    return next(own for own in ladder if own.score <= least + CLEAR_GAIN / 2)
+
+
+def has_levelled_off(ladder: list[Candidate]) -> bool:
+    """Whether the candidates of the last few orders have brought no clear gain."""
+    if not ladder or (least := min(own.score for own in ladder)) == np.inf:
+        return False
+    enough = next(own for own in ladder if own.score < least + CLEAR_GAIN).fit.plant.layout.states
+    return ladder[-1].fit.plant.layout.states >= enough + np.clip(0.75 * enough, *MORE_STATES)
 
 
 def price(fit: Fit) -> float:
     """What a parameter must buy in log RMSE, beyond its variance: the search tries many."""
     count = fit.data.counts.sum()
     return float(np.log(count) / count / 4 + PRICE / fit.data.outputs)
+
+
+def rough_score(fit: Fit, floor: Array | float, correlation_time: float) -> float:
+    """A score that needs no derivatives, where the errors have this correlation time."""
+    each = correlation_time / fit.data.counts.sum() + price(fit)
+    below_floor = np.log(np.maximum(floor**2 / fit.variances, 1)).sum() / (2 * fit.data.outputs)
+    score = fit.misfit + below_floor + fit.parameters * each + fit.plant.price + fit.noise.price
+    return float(score) if np.isfinite(score) else np.inf
 
 
 def assessed(fit: Fit, floor: Array | float, fitting: str = "all") -> Candidate:
@@ -79,7 +106,7 @@ def assessed(fit: Fit, floor: Array | float, fitting: str = "all") -> Candidate:
     on_own, on_fresh = np.log(validation.noise + variances) / 2
     tau = float(np.clip(validation.variance * count / parameters, 1, max(count / 10, 1)))
     optimism = 1 - 1 / validation.noise
-    rest = fit.point.misfit / count + parameters * price(fit)
+    rest = fit.misfit + parameters * price(fit)
     rest += fit.plant.price + fit.noise.price + instability(fit)
     expected = on_own if data.feedback else on_fresh
     if persists(fit) and not fit.noise.is_random_walk:
@@ -89,7 +116,7 @@ def assessed(fit: Fit, floor: Array | float, fitting: str = "all") -> Candidate:
         float(np.nan_to_num(rest + np.maximum(excess, least).mean(), nan=np.inf, posinf=np.inf))
         for excess in (on_fresh, expected)
     )
-    return Candidate(replace(fit), score, merit, float(np.exp(expected)), tau, optimism)
+    return Candidate(fit.bare(), score, merit, float(np.exp(expected)), tau, optimism)
 
 
 def _fresh_variance(fit: Fit, equations: GaussNewton, covariance: Array) -> float:
@@ -106,7 +133,7 @@ def _fresh_variance(fit: Fit, equations: GaussNewton, covariance: Array) -> floa
     gram, sums = np.zeros((size + own.stop,) * 2), np.zeros((fit.data.outputs, size + own.stop))
     for _, J in predictor.parameters.graph.jacobians(*drive, predictor.parameters.by, CHUNK):
         flat = J.reshape(J.shape[0] * J.shape[1], J.shape[2])[:, : len(gram)]
-        gram += flat.T @ flat
+        gram += gram_of(flat)
         sums += J.sum(axis=0)[:, : len(gram)]
     gram -= sums.T @ sums / len(fresh)  # a level that disturbances leave open is no fault
     change = np.vstack([np.eye(size), -equations.following[span, own]])

@@ -1,42 +1,50 @@
 """Race starts, and move from the best to its neighbours for as long as the score falls."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from .._arrays import Array, Seed
-from .._runtime import progress
+from .._runtime import in_parallel, progress, workers
 from ..regression.held_out import best_of
 from . import basis_functions, directions, disturbances
 from .data import EstimationData
-from .fit import Fit
+from .effort import Effort, step_cost
+from .fit import TOLERANCE, Fit
 from .noise import Noise, random_walk
-from .score import Candidate, assessed, price
-from .stability import instability, persists
+from .score import Candidate, assessed, rough_score
+from .stability import instability
 
 Item = TypeVar("Item")
 Move = Callable[[Fit], Iterable[Fit]]
+
 HEAT = 4  # steps in a race's first round; a third of the starts go on, for twice as many
 LEG = 20  # steps between changes of coordinates, for the winner
 MOST_LEGS = 5
-HOPELESS = 0.03  # in score: a start that lags by more, and has stopped gaining, is given up
+SCORING = 3  # steps that a score costs as much as
+RUNNERS_UP = 2
+OUTLOOK = 4  # times its latest gain: what a start may yet gain
+HOPELESS = 0.03  # in score: a start that would still lag by more is given up
+OUT_OF_REACH = 0.1  # in score: a family or a criterion that lags by more is not taken further
 WORTHWHILE = 3e-3  # in score: a smaller gain ends a descent
 CHANCE = 0.1  # of the optimism: likewise
-LONG = 2500  # samples times outputs from which threads pay
+IMMATERIAL = 0.02  # in log likelihood for each parameter: a smaller gain ends a fit to white noise
 SWEEPS = 3  # through all kinds of move, at most
 FEW_INDEPENDENT = 120  # errors
 FILTERED = 3  # starts that are kept after a fit through a filter
-RUNNERS_UP = 2
-OUTLOOK = 4  # times its latest gain: what a start may yet gain
-FINER = 6  # times the samples of the search: where f may get finer
-DESCENT_EFFORT = 2.5e11  # multiplications, or about 25 s on one core, after which a descent ends
-MOST_THREADS = 8
+# The most effort, in seconds. Only wide or long records meet these.
+ROUND_EFFORT = 1.5  # for the first half of a race's first round
+RACE_EFFORT = 4.0  # for its rounds, and for the runners-up
+FIT_EFFORT = 2.0  # for a winner
+DESCENT_EFFORT = 6.0
+FEWEST_STARTS, FEWEST_STEPS = 5, 6  # whatever they cost
+SHARED_STEP = 1.5e-3  # seconds: threads pay for fits whose steps cost more
+COSTLY_STEP = 0.015  # seconds: with dearer steps, a search keeps to its likeliest path
+REMEMBERED = 40  # of the fits that were tried
 
 
 class _Heat(NamedTuple):
@@ -44,62 +52,67 @@ class _Heat(NamedTuple):
 
     fit: Fit
     score: float  # a rough one
-    gain: float  # over the round's second half
+    gain: float  # over the round's latest half
 
-    def may_beat(self, bar: float) -> bool:
-        moving = self.fit.stopped == "iteration limit"
-        return self.score - OUTLOOK * self.gain < bar + (HOPELESS if moving else 0)
-
-
-@dataclass(eq=False)
-class Effort:
-    """The multiplications that a search has spent. Unlike seconds, they repeat exactly."""
-
-    spent: float = 0.0
-
-    def spend(self, fits: list[Fit], steps: int) -> None:
-        for fit in fits:
-            size = int(fit.plant.free.sum()) + 2 * len(fit.plant.basis) + fit.noise.arma.size
-            self.spent += steps * fit.data.counts.sum() * size * (size + 100)
+    def may_beat(self, bar: float, slack: float) -> bool:
+        if self.fit.stopped != "iteration limit":
+            return self.score < bar
+        return self.score - OUTLOOK * self.gain < bar + slack
 
 
 @dataclass(eq=False)
 class Search:
+    """The means and the settings of one search, under one criterion."""
+
     rng: np.random.Generator
-    pool: Executor
-    bar: Any
-    effort: Effort
+    bar: Any  # of progress
+    effort: Effort = field(default_factory=Effort)
+    tried: list[Fit] = field(default_factory=list)  # the best of them, whatever became of each
     disturbed: bool = False  # whether a descent tries other noise models
     may_fit_rates: bool = False  # whether a plant that drifts is fitted by its rate of change
     most_order: float = np.inf  # of the linear models that a search starts from
     floor: Array | float = 1e-5  # of the outputs' deviations: errors below it count as none
-    correlation_time: float = 1.0  # of the latest best candidate
+    # Of the latest best candidate:
+    correlation_time: float = 1.0
+    is_white: bool = False
 
-    def each(self, function: Callable[[Fit], Item], fits: list[Fit], steps: int) -> list[Item]:
-        """The function of each fit, on all cores where that pays. It takes about ``steps``."""
+    def anew(self, **settings: Any) -> "Search":
+        """A search that has spent and tried nothing."""
+        return replace(self, effort=Effort(), tried=[], **settings)
 
-        def quietly(fit: Fit) -> Item:
-            with np.errstate(all="ignore"):  # trials that run away lose on their scores
-                return function(fit)
+    def announce(self, stage: str, best: Candidate | None = None) -> None:
+        """Name the stage and the best model so far in the progress bar."""
+        self.bar.set_description_str(stage + " with disturbances" * self.disturbed, refresh=False)
+        if best is not None:
+            self.bar.set_postfix_str(f"best: {best}", refresh=False)
 
+    def follow(self, best: Candidate) -> None:
+        """Judge the coming starts by what this candidate's errors are like."""
+        self.correlation_time, self.is_white = best.correlation_time, best.is_white
+
+    def each(self, function: Callable[[Fit], Item], fits: list[Fit]) -> list[Item]:
+        """The function of each fit, on all cores where that pays."""
         self.bar.update(len(fits))
-        self.effort.spend(fits, steps)
-        shared = len(fits) > 1 and fits[0].data.counts.sum() >= LONG
-        return list((self.pool.map if shared else map)(quietly, fits))
+        if fits and step_cost(fits[0]) > SHARED_STEP:
+            return in_parallel(function, fits)
+        return list(map(function, fits))
+
+    def optimised(self, fit: Fit, steps: int, fitting: str = "all") -> Fit:
+        """As :meth:`Fit.optimised`, with the effort counted."""
+        immaterial = IMMATERIAL * fit.parameters / fit.data.counts.sum() if self.is_white else 0
+        after = fit.optimised(steps, fitting, max(TOLERANCE, immaterial))
+        self.effort.spend(fit, after.iterations)
+        return after
+
+    def assessed(self, fit: Fit) -> Candidate:
+        self.effort.spend(fit, SCORING)
+        return assessed(fit, self.floor)
 
     def rough_score(self, fit: Fit) -> float:
-        """A score that needs no derivatives."""
-        count, parameters = fit.data.counts.sum(), fit.parameters
-        each = self.correlation_time / count + price(fit)
-        below_floor = np.log(np.maximum(self.floor / np.sqrt(fit.point.variances), 1)).mean()
-        score = (
-            fit.point.misfit / count
-            + below_floor
-            + parameters * each
-            + fit.plant.price
-            + fit.noise.price
-        )
-        return float(score) if np.isfinite(score) else np.inf
+        return rough_score(fit, self.floor, self.correlation_time)
+
+    def _bar(self, rival: Candidate | None) -> float:
+        return np.inf if rival is None else self.rough_score(rival.fit) + instability(rival.fit)
 
     def raced(
         self, starts: Iterable[Fit], finalists: int = 1, rival: Candidate | None = None
@@ -108,33 +121,74 @@ class Search:
 
         Those with no hope of beating a ``rival`` are left out.
         """
-        fits, steps = list(starts), HEAT
-        bar = np.inf if rival is None else self.rough_score(rival.fit) + instability(rival.fit)
+        return self._race(list(starts), finalists, self._bar(rival), rival)[0]
+
+    def winner(
+        self, starts: Iterable[Fit], rival: Candidate | None, lead: Candidate | None = None
+    ) -> Candidate | None:
+        """The best of any starts. It is fitted to the end only if it may matter.
+
+        For that it must have hope of beating a ``rival``, and of coming within reach of a ``lead``.
+        """
+        bar = min(self._bar(rival), self._bar(lead) + OUT_OF_REACH)
+        found, nearest = self._race(list(starts), 1, bar, rival)
+        if found or nearest is None:
+            return found[0] if found else None
+        return self.assessed(nearest.conditioned())
+
+    def _race(
+        self, fits: list[Fit], finalists: int, bar: float, rival: Candidate | None
+    ) -> tuple[list[Candidate], Fit | None]:
+        """As :meth:`raced`, with the best start of the last round."""
+        # Where only white noise is left, a start that lags has nothing to catch up on.
+        steps, slack, nearest = HEAT, 0.0 if self.is_white else HOPELESS, None
         ranking: list[_Heat] = []
+        fits, limit = self._affordable(fits), self.effort.seconds + RACE_EFFORT
         while fits:
-            heats = self.each(partial(self._heat, steps), fits, steps)
+            heats = self.each(partial(self._heat, steps, bar, slack), fits)
             heats.sort(key=lambda heat: heat.score)
-            hopeful = [heat for heat in heats if heat.may_beat(bar)]
+            self._remember(heat.fit for heat in heats)
+            hopeful, nearest = [heat for heat in heats if heat.may_beat(bar, slack)], heats[0].fit
             ranking = hopeful + ranking[len(fits) :]
             fits = [heat.fit for heat in hopeful[: max(finalists, len(fits) // 3)]]
+            steps *= 2
+            if self.effort.seconds + steps * sum(map(step_cost, fits)) > limit:
+                fits = fits[:finalists]
             if len(fits) <= finalists:
                 break
-            steps *= 2
-        found = self.each(self.finished, fits, 2 * LEG)
+        finished = partial(self.finished, bar=bar + slack)
+        found = self.each(finished, fits)
         # A winner may prove to be on the brink of running away, which only its score shows.
         least = min((own.score for own in filter(None, [*found, rival])), default=np.inf)
-        next_best = ranking[len(fits) :][:RUNNERS_UP]
-        found += self.each(
-            self.finished, [own.fit for own in next_best if own.score < least], 2 * LEG
-        )
-        return sorted(found, key=lambda candidate: candidate.score)
+        next_best = ranking[len(fits) :][: RUNNERS_UP if self.effort.seconds < limit else 0]
+        found += self.each(finished, [own.fit for own in next_best if own.score < least])
+        self._remember(candidate.fit for candidate in found)
+        return sorted(found, key=lambda candidate: candidate.score), nearest
 
-    def _heat(self, steps: int, fit: Fit) -> "_Heat":
-        after = halfway = fit.optimised(steps - steps // 2)
-        if halfway.stopped == "iteration limit":
-            after = halfway.optimised(steps // 2)
-        score = self.rough_score(after)
-        return _Heat(after, score + instability(after), self.rough_score(halfway) - score)
+    def _affordable(self, fits: list[Fit]) -> list[Fit]:
+        """As many starts as a round's effort allows: those that score best as they are."""
+        if sum(map(step_cost, fits)) * HEAT / 2 <= ROUND_EFFORT:
+            return fits
+        scores = in_parallel(self.rough_score, fits)
+        fits = [fits[index] for index in np.argsort(scores, kind="stable")]
+        costs = np.cumsum(list(map(step_cost, fits))) * HEAT / 2
+        return fits[: max(int((costs <= ROUND_EFFORT).sum()), FEWEST_STARTS)]
+
+    def _heat(self, steps: int, bar: float, slack: float, fit: Fit) -> _Heat:
+        heat = _Heat(fit, self.rough_score(fit), 0.0)
+        for _ in range(2):
+            fit = self.optimised(fit, steps // 2)
+            heat = _Heat(fit, score := self.rough_score(fit), heat.score - score)
+            if not heat.may_beat(bar, slack):
+                return heat
+            if fit.stopped != "iteration limit":
+                break
+        return heat._replace(score=heat.score + instability(fit))
+
+    def _remember(self, fits: Iterable[Fit]) -> None:
+        self.tried += (fit.bare() for fit in fits)
+        if len(self.tried) > 2 * REMEMBERED:
+            self.tried[:] = sorted(self.tried, key=self.rough_score)[:REMEMBERED]
 
     def through_a_filter(self, starts: list[Fit]) -> list[Fit]:
         """The best few of some free runs, fitted by the changes of their errors.
@@ -143,27 +197,45 @@ class Search:
         """
         fits = [own.under(random_walk(own.data.outputs)) for own in starts if not own.noise.filters]
         for steps in (2 * HEAT, LEG):
-            fits = self.each(partial(Fit.optimised, iterations=steps), fits, steps)
+            fits = self.each(partial(self.optimised, steps=steps), fits)
             fits = sorted(fits, key=self.rough_score)[:FILTERED]
         return [fit.under(Noise()).optimised(HEAT, "offsets") for fit in fits]
 
-    def with_integrators(self, best: Candidate) -> Candidate:
-        """The better of a linear candidate and its forms with an exact integrator."""
-        if best.score == np.inf:
-            return best
-        return self.improved(best, best.fit.plant.other_integrators(best.fit))
+    def rung(
+        self, starts: Iterable[Fit], lower: list[Candidate], lead: Candidate | None
+    ) -> list[Candidate]:
+        """The best of some linear starts of one order, if any, perhaps with an exact integrator.
 
-    def finished(self, fit: Fit) -> Candidate:
-        """Fitted and scored, with fresh coordinates and priors while that gains."""
+        ``lower`` holds the lower orders' models, and ``lead`` another family's best.
+        """
+        if lead is not None:
+            most = max(COSTLY_STEP, 2 * step_cost(lead.fit))
+            starts = [start for start in starts if step_cost(start) < most]
+        best = self.winner(starts, rival := best_of(lower) if lower else None, lead)
+        if best is None:
+            return []
+        if best.score < (np.inf if rival is None else rival.score + OUT_OF_REACH):
+            best = self.improved(best, best.fit.plant.other_integrators(best.fit))
+        self.follow(best_of([best, *lower]))
+        return [best]
+
+    def finished(self, fit: Fit, bar: float = np.inf) -> Candidate:
+        """Fitted and scored, with fresh coordinates and priors while that gains.
+
+        It ends early once its rough score has no hope of getting below ``bar``.
+        """
+        left = max(int(FIT_EFFORT / step_cost(fit)), FEWEST_STEPS)
         if len(fit.plant.basis):
-            fit = basis_functions.with_trends(fit.conditioned().optimised(LEG // 2))
+            fit = self.optimised(fit.conditioned(), min(LEG, left) // 2)
+            fit = basis_functions.with_trends(fit)
         stages = []
         for _ in range(MOST_LEGS):
             start = basis_functions.with_relevance(fit.conditioned(), self.correlation_time)
-            fit = start.optimised(LEG)
-            stages.append(assessed(fit, self.floor))
-            gain = (start.point.cost - fit.point.cost) / fit.data.counts.sum()
-            if fit.stopped != "iteration limit" or not gain > WORTHWHILE:
+            fit = self.optimised(start, min(LEG, left))
+            stages.append(self.assessed(fit))
+            gain, left = (start.point.cost - fit.point.cost) / fit.data.counts.sum(), left - LEG
+            has_hope = gain > WORTHWHILE and self.rough_score(fit) - OUTLOOK * gain < bar
+            if not (fit.stopped == "iteration limit" and has_hope and left >= FEWEST_STEPS):
                 break
         return best_of(stages)
 
@@ -173,19 +245,23 @@ class Search:
 
     def improved(self, best: Candidate, starts: Iterable[Fit]) -> Candidate:
         """The better of a candidate and the winner among some starts."""
-        self.correlation_time = best.correlation_time
+        self.follow(best)
         winners = self.raced(starts, rival=best)
         return winners[0] if winners and winners[0].score < best.score else best
 
     def descended(
-        self, best: Candidate, sweeps: int = SWEEPS, moves: list[Move] | None = None
+        self,
+        best: Candidate,
+        sweeps: int = SWEEPS,
+        moves: list[Move] | None = None,
+        effort: float = DESCENT_EFFORT,
     ) -> Candidate:
         """Try each kind of move in turn, and again for as long as it gains."""
         idle, moves = 0, self._moves(best) if moves is None else moves
-        limit = self.effort.spent + DESCENT_EFFORT
+        limit = self.effort.seconds + effort
         for move in moves * sweeps:
             first = best
-            while best.score < np.inf and self.effort.spent < limit:
+            while best.score < np.inf and self.effort.seconds < limit:
                 before, best = best, self.improved(best, move(best.fit))
                 simpler = best.fit.parameters < before.fit.parameters
                 if best.score > before.score - _worthwhile(best) and not simpler:
@@ -194,29 +270,6 @@ class Search:
             if idle >= len(moves):
                 break
         return best
-
-    def on_all_samples(self, best: Candidate, data: EstimationData) -> Fit:
-        """The final fit. More samples may pay for a finer f, and show more disturbances."""
-        fit = best.fit
-        if data is not fit.data:
-            longer = data.excerpt(FINER * len(fit.data))
-            self.correlation_time = best.correlation_time
-            moves = [*self.moves_of_f(best)[1:], *self.moves_of_noise()]
-            best = self.finished(_carried_over(fit, longer))
-            fit = self.descended(best, 1, moves).fit.on(data)
-        return self.polished(fit)
-
-    def polished(self, fit: Fit) -> Fit:
-        """Fitted to the end, unless that makes it less stable."""
-        final = fit.optimised(LEG)
-        fit = final if instability(final) <= instability(fit) + 0.01 else fit
-        if fit.noise.order and not persists(fit):  # a slow disturbance leaves the level open
-            white = replace(fit.noise.white(), tail=fit.noise.tail)
-            centred = fit.under(white).optimised(4, "offsets").plant
-            at = centred.layout
-            plant = fit.plant.having(slice(None), at.one, centred.matrix[:, at.one])
-            fit = replace(fit.having(plant).optimised(4, "none"), stopped=fit.stopped)
-        return fit
 
     def moves_of_f(self, best: Candidate) -> list[Move]:
         return [self._other_kinds, self._richer] if len(best.fit.plant.basis) else []
@@ -240,17 +293,6 @@ class Search:
         return fit.plant.neighbours(fit, self.rng)
 
 
-def _carried_over(fit: Fit, data: EstimationData) -> Fit:
-    """The fit on other samples. If it runs away there, f is weakened until it does not."""
-    at, trials = fit.plant.layout, []
-    for share in (1, 0.7, 0.4, 0.1) if at.channels else (1,):
-        plant = fit.plant.having(slice(None), at.w, share * fit.plant.matrix[:, at.w])
-        trials.append(fit.having(plant).on(data))
-        if (trials[-1].point.variances < 4 * fit.point.variances).all():
-            break
-    return min(trials, key=lambda trial: trial.point.cost)
-
-
 def _worthwhile(best: Candidate) -> float:
     """The more the parameters take by chance, the more a score varies by chance."""
     return max(WORTHWHILE, CHANCE * min(best.optimism, 1))
@@ -259,9 +301,5 @@ def _worthwhile(best: Candidate) -> float:
 @contextmanager
 def searching(rng: Seed) -> Iterator[Search]:
     """A search with its progress bar and its threads. Trials that run away raise no warning."""
-    with (
-        progress("Identifying") as bar,
-        ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool,
-        np.errstate(all="ignore"),
-    ):
-        yield Search(np.random.default_rng(rng), pool, bar, Effort())
+    with progress("Identifying") as bar, workers(), np.errstate(all="ignore"):
+        yield Search(np.random.default_rng(rng), bar)

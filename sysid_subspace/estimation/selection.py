@@ -9,10 +9,12 @@ import numpy as np
 from ..regression.held_out import CLEAR_GAIN, Comparison, best_of, rms
 from . import directions
 from .data import EstimationData
+from .effort import step_cost
+from .final_fit import on_all_samples
 from .fit import Fit
 from .noise import Noise, random_walk
-from .score import Candidate, comparison
-from .search import Search
+from .score import Candidate, comparison, plainest
+from .search import COSTLY_STEP, OUT_OF_REACH, Search
 from .stability import drifts
 
 MOST_DIRECTIONS = 4
@@ -20,18 +22,19 @@ FINEST = 1e-3  # of the linear model's error: a smaller one counts as none
 # Likewise for a rate of change. A plant that integrates is run along a few smooth moves, and a
 # finer fit learns those moves.
 FINEST_RATE = 0.1
-MOST_EFFORT = 7e11  # multiplications, or about a minute on one core: then no direction is added
+MOST_EFFORT = 22.0  # seconds: then no direction is added
+BRIEF_EFFORT = 1.0  # seconds, for a descent that a later one may make needless
+QUICK_STEP = 2e-3  # seconds: with such steps, a brief descent is a whole one
 LONG_RECORD = 10  # times the samples of the search
 STARTS = 8  # directions tried from each seed
 FAR = 0.3  # in score: a plainer seed that lags by more is dropped
 DECISIVE = 25  # in log likelihood
 WORTH_A_DESCENT = 0.008
-OUT_OF_REACH = 0.1  # in score: a family that lags by more is not taken further
 
 
 class Family(Protocol):
-    def linear(self, search: Search, noise: Noise) -> list[Candidate]:
-        """Linear models of rising order."""
+    def linear(self, search: Search, noise: Noise, lead: Candidate | None) -> list[Candidate]:
+        """Linear models of rising order. ``lead`` is the best that other families have found."""
 
     def wider(
         self, search: Search, seeds: list[Candidate], others: list[Candidate]
@@ -66,11 +69,11 @@ class Selection:
             by_rate._linear([walk := random_walk(linear.fit.data.outputs)])
             if by_rate.candidates[0].fit.plant.integrators:  # or else the sensor only wanders
                 selection, noises = by_rate, [walk]
-        ladders = (
-            [own for noise in noises for own in family.linear(search, noise)] for family in rivals
-        )
-        if found := [search.descended(best_of(ladder)) for ladder in ladders if ladder]:
-            selection.rival = best_of(found)
+        lead = selection.candidates[0]
+        for family in rivals:
+            if ladder := [own for noise in noises for own in family.linear(search, noise, lead)]:
+                found = _taken_further(search, plainest(ladder), lead)
+                selection.rival = best_of(filter(None, [selection.rival, found]))
         return selection
 
     @property
@@ -87,7 +90,7 @@ class Selection:
 
     @property
     def is_exhausted(self) -> bool:
-        return self.search.effort.spent > MOST_EFFORT
+        return self.search.effort.seconds > MOST_EFFORT
 
     def of_dimension(self, dimension: int) -> Candidate | None:
         found = [own[dimension] for own in self.best if dimension in own]
@@ -116,9 +119,9 @@ class Selection:
     def final_fits(self, whole: EstimationData) -> tuple[Fit, Fit]:
         """The chosen model and the baseline on all samples. One that fails there is dropped."""
         search = self.search
-        linear = search.on_all_samples(self.baseline, whole)
+        linear = on_all_samples(search, self.baseline, whole)
         while (chosen := self.chosen) is not self.baseline:
-            fit = search.on_all_samples(chosen, whole)
+            fit = on_all_samples(search, chosen, whole)
             is_settled = chosen.fit.data is whole or self.dimension or not chosen.dimension
             if is_settled or search.rough_score(fit) < search.rough_score(linear) + CLEAR_GAIN:
                 return fit, linear
@@ -127,13 +130,23 @@ class Selection:
         return linear, linear
 
     def _linear(self, noises: list[Noise]) -> None:
-        for family in self.families:
-            ladder = [own for start in noises for own in family.linear(self.search, start)]
-            if not ladder:
+        self.search.announce("Linear models")
+        ladders: list[list[Candidate]] = []
+        lead = None
+        for family in reversed(self.families):  # the last is the quickest on many signals
+            ladder = [own for start in noises for own in family.linear(self.search, start, lead)]
+            ladders.insert(0, ladder)
+            lead = min(filter(None, [lead, *ladder]), key=lambda own: own.score, default=None)
+        if lead is not None and step_cost(lead.fit) > COSTLY_STEP:
+            near = [own for own in ladders if own and best_of(own).score <= lead.score + CLEAR_GAIN]
+            kept = min(near, key=lambda ladder: plainest(ladder).fit.parameters)
+            ladders = [ladder if ladder is kept else [] for ladder in ladders]
+        for ladder in ladders:
+            if lead is None or not ladder:
                 self.best.append({})
                 self.seeds.append([])
                 continue
-            best = self.search.descended(best_of(ladder))
+            best = _taken_further(self.search, plainest(ladder), lead)
             self.best.append({0: best})
             # Extra states help a linear model to mimic a nonlinearity, so low orders start too.
             lower = [own for own in ladder if own.fit.parameters < 0.75 * best.fit.parameters]
@@ -154,6 +167,7 @@ class Selection:
             is_exact = (rms(before.errors) <= search.floor).all()
             if dimension is None and (is_exact or (q > 1 and self.is_exhausted)):
                 break
+            search.announce(f"Dimension {q}", before)
             self._widen(q, np.inf if dimension else before.merit)
             wider, narrower = self.of_dimension(q), self.of_dimension(q - 1)
             if wider is None or narrower is None:
@@ -165,6 +179,8 @@ class Selection:
                 and (stalled or self.chosen.dimension < q - 1)
             ):
                 break
+        if self.chosen is self.candidates[0] and step_cost(self.chosen.fit) > QUICK_STEP:
+            self.offer(self.chosen)
         if dimension is not None and self.of_dimension(dimension) is None:
             raise ValueError(f"dimension {dimension} exceeds the independent regressors")
 
@@ -178,16 +194,20 @@ class Selection:
             within_reach = seeds and (q == 1 or others or seeds[0].merit < bar + 2 * CLEAR_GAIN)
             if within_reach and (found := self._raced(index, q, others)):
                 if index + 1 < len(self.families) and self._gains(found[0], index):
-                    found[0] = search.descended(found[0], 1, [search.other_orders])
+                    found[0] = search.descended(found[0], 1, [search.other_orders], BRIEF_EFFORT)
                 raced[index] = found
             else:
                 self.seeds[index] = []
         lead = min((own[0].merit for own in raced.values()), default=np.inf)
+        settled = np.inf  # the merit of the start from which another family reached white errors
         for index, (wider, *plain) in raced.items():
-            if wider.merit < lead + CLEAR_GAIN and (bar == np.inf or self._gains(wider, index)):
-                wider = search.descended(wider)
+            is_near = wider.merit < min(lead + CLEAR_GAIN, settled - CLEAR_GAIN)
+            if is_near and (bar == np.inf or self._gains(wider, index)):
+                start, wider = wider, search.descended(wider)
                 if wider.merit < bar and q - 1 in self.best[index]:
                     self._narrow(index, wider)
+                if wider.is_white:
+                    settled = start.merit
             self.best[index][q] = wider
             plain = [own for own in plain if _size(own) < _size(wider)]
             self.seeds[index] = [wider, *(own for own in plain if own.score < wider.score + FAR)]
@@ -209,15 +229,22 @@ class Selection:
         search = self.search
         if not (seeds := [seed for seed in self.seeds[index] if seed.score < np.inf]):
             return []
-        search.correlation_time, first = seeds[0].correlation_time, seeds[0].fit
-        heats = [list(directions.wider(seed.fit, STARTS, search.rng)) for seed in seeds]
-        borrowed = list(self.families[index].wider(search, seeds, others))
+        search.follow(seeds[0])
+        heats = [(self.families[index].wider(search, seeds, others), seeds[0])]
+        heats += [(directions.wider(seed.fit, STARTS, search.rng), seed) for seed in seeds]
+        plainest_starts = heats[-1][0]
         winners: list[Candidate] = []
-        for starts in (borrowed, *heats):
-            if search.is_rugged(first.data):
+        for own, seed in heats:
+            starts = list(own)
+            if search.is_rugged(seed.fit.data):
                 starts += search.through_a_filter(starts)
-            rival = best_of(winners) if winners and starts is not heats[-1] else None
-            winners += search.raced(starts, rival=rival)[:1]
+            lead = best_of(winners) if winners else None
+            rivals = [
+                seed if self.dimension is None else None,
+                lead if own is not plainest_starts else None,
+            ]
+            rival = min(filter(None, rivals), key=lambda own: own.score, default=None)
+            winners += filter(None, [search.winner(starts, rival, lead)])
         return [best_of(winners), winners[-1]] if winners else []
 
     def _narrow(self, index: int, wider: Candidate) -> None:
@@ -243,6 +270,13 @@ def clearly_beats(wider: Candidate, simpler: Candidate, search: Search) -> bool:
     if not (is_decisive or found.useful):
         return False
     return wider.replay_error <= (1 + CLEAR_GAIN) * simpler.replay_error
+
+
+def _taken_further(search: Search, linear: Candidate, lead: Candidate) -> Candidate:
+    """Not far: much of what a linear model can gain, it gains by mimicking a nonlinearity."""
+    if linear.score < lead.score + OUT_OF_REACH:
+        return search.descended(linear, effort=BRIEF_EFFORT)
+    return linear
 
 
 def _size(candidate: Candidate) -> int:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -104,6 +104,8 @@ class Structure(ABC):
 
     The columns of e hold the observer's gain, which is a parameter if the noise model says so.
     """
+
+    family: ClassVar[str]
 
     layout: Layout
     matrix: Array

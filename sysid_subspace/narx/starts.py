@@ -110,7 +110,7 @@ class NARXFamily:
             self._one_step[lags, integrates] = OneStep(self.data, plant, search.rng)
         return self._one_step[lags, integrates]
 
-    def linear(self, search: Search, noise: Noise) -> list[Candidate]:
+    def linear(self, search: Search, noise: Noise, lead: Candidate | None) -> list[Candidate]:
         """Models of rising order, at the probed delays or at none."""
         found: list[Candidate] = []
         tried: set[LagSets] = set()
@@ -128,8 +128,8 @@ class NARXFamily:
                     relagged(last.fit, lags, ()) for last in found[-1:] if last.score < np.inf
                 ]
             tried |= rungs
-            found += map(search.with_integrators, search.raced(starts))
-            if has_levelled_off(found, 2):
+            found += search.rung(starts, found, lead)
+            if has_levelled_off(found):
                 break
         return found
 

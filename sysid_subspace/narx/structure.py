@@ -30,6 +30,8 @@ class Autoregression(Structure):
     changes from there enter z.
     """
 
+    family = "narx"
+
     space: LagSpace
     lags: LagSets
     integrates: tuple[int, ...]

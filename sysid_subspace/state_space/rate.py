@@ -6,8 +6,8 @@ import numpy as np
 
 from .._arrays import Array
 from ..estimation.data import EstimationData
+from ..estimation.final_fit import polished
 from ..estimation.fit import Fit
-from ..estimation.search import Search
 from ..signals.data import Data
 from .structure import StateSpace
 
@@ -15,14 +15,14 @@ MOST_DELAY = 1000  # samples
 FASTEST = 0.01  # a pole nearer to zero is put here
 
 
-def refitted(fit: Fit, size: int, records: list[Data], search: Search) -> Fit:
+def refitted(fit: Fit, size: int, records: list[Data]) -> Fit:
     """A fit to every sample, from one to the means of ``size`` samples."""
     coarse, history = fit.data, min(size * (int(fit.plant.taps.lags.max()) + 1), MOST_DELAY)
     whole = EstimationData.of(records, history, 0)
     values = (whole.values * whole.scale + whole.mean - coarse.mean) / coarse.scale
     whole = replace(whole, values=values, mean=coarse.mean, scale=coarse.scale)
     whole = replace(whole, feedback=coarse.feedback, stable=coarse.stable)
-    return search.polished(_with_exact_delays(_at_full_rate(fit, size, whole), size))
+    return polished(_with_exact_delays(_at_full_rate(fit, size, whole), size))
 
 
 def _with_exact_delays(fit: Fit, size: int) -> Fit:

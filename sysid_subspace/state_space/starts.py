@@ -137,7 +137,7 @@ class StateSpaceFamily:
     delays: list[int]  # for each input, the first lag at which the outputs respond
     order: int | None
 
-    def linear(self, search: Search, noise: Noise) -> list[Candidate]:
+    def linear(self, search: Search, noise: Noise, lead: Candidate | None) -> list[Candidate]:
         """Models of rising order, at the probed delays or at none."""
         data, given = self.data, self.order is not None
         delays = np.array(self.delays)
@@ -158,8 +158,8 @@ class StateSpaceFamily:
                 starts += sorted(fits, key=search.rough_score)[: 2 if order <= FULL_ORDER else 1]
             grown = [fit for last in found[-1:] for fit in with_more_states(last.fit, search.rng)]
             grown = [fit for fit in grown if fit.plant.layout.states == order]
-            found += map(search.with_integrators, search.raced([*starts, *grown[-2:]]))
-            if has_levelled_off(found, 2 + order // 8):
+            found += search.rung([*starts, *grown[-2:]], found, lead)
+            if has_levelled_off(found):
                 break
         return found
 

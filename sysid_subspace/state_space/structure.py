@@ -29,6 +29,8 @@ class StateSpace(Structure):
     The integrators are the first states, and rho does not read them.
     """
 
+    family = "state_space"
+
     feedthrough: bool  # whether u(t) may reach y(t), after each input's delay
     order_given: bool
 

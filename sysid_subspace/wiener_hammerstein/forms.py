@@ -38,6 +38,7 @@ class Forms:
 
     def grow(self) -> None:
         """Go on from the linear model to those with a nonlinearity."""
+        self.search.announce("Cascades", self.found["linear"])
         self.found.update(self.request.nonlinear(self.search, self.found["linear"]))
 
     def offer(self, candidate: Candidate) -> None:
@@ -78,6 +79,7 @@ class Request:
 
     def linear(self, search: Search, noises: list[Noise]) -> Forms:
         """Under the last of the noises, since no error may correct a filter's state."""
+        search.announce("Linear models")
         delays = sorted({self.earliest, self.onset})
         ladder = [blocks for lag in delays for blocks in starts.linear(self.data, lag, range(9))]
         best = best_of(search.raced((start_at(blocks, noises[-1]) for blocks in ladder), FINALISTS))

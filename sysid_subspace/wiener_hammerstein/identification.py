@@ -9,6 +9,7 @@ from .._runtime import single_threaded
 from ..estimation import probing
 from ..estimation.cleaning import without_outliers
 from ..estimation.data import EstimationData
+from ..estimation.final_fit import on_all_samples
 from ..estimation.finishing import Finish
 from ..estimation.fit import Fit
 from ..estimation.focus import best_selection
@@ -68,14 +69,14 @@ def identify_wiener_hammerstein(
                 whole, lags[0] if onset is None else onset, delay is not None, orders, filters
             )
             forms = best_selection(search, request.linear, "auto", 1)
-            return forms, forms.search.on_all_samples(forms.chosen, whole)
+            return forms, on_all_samples(forms.search, forms.chosen, whole)
 
         forms, fit = without_outliers(whole, fitted, notes)
         if not (np.isfinite(fit.point.cost) and fit.growth_rate < 0):
             raise ValueError("no stable model was found: try other orders, or leave them free")
         baseline, linear = None, forms.found["linear"]
         if forms.chosen is not linear:
-            finish = Finish(forms.search.on_all_samples(linear, fit.data), search, record)
+            finish = Finish(on_all_samples(forms.search, linear, fit.data), search, record)
             baseline = finished(finish, _table({"linear": linear}, linear), [], True, None)
         trials, adequate = _table(forms.found, forms.chosen), is_adequate(fit, search.rng)
         return finished(Finish(fit, search, record), trials, notes, adequate, baseline)

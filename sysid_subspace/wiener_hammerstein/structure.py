@@ -22,6 +22,8 @@ START_DEVIATION = 5.0  # of the prior on an initial state
 class Cascade(Structure):
     """Both filters in the transposed direct form, with rho between the first and f."""
 
+    family = "wiener-hammerstein"
+
     orders: tuple[tuple[int, int], tuple[int, int]]
 
     @classmethod

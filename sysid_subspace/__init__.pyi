@@ -9,6 +9,7 @@ from .signals import excitation as excitation
 from .signals.data import Data as Data
 from .signals.files import read as read
 from .signals.lags import regressors as regressors
+from .signals.spectra import frequency_response as frequency_response
 from .structure.decomposition import Decomposition as Decomposition
 from .structure.known_function import decompose_function as decompose_function
 from .structure.known_function import is_minimal as is_minimal

@@ -27,6 +27,7 @@ LONGEST_BRIDGE = 5  # sampling intervals that a straight line may cross; longer 
 SLOW_RATE_SHARE = 1 / 8  # of a slower logger's rate: up to here, bridging loses 5% of the gain
 LONGEST_DELAY = 0.25  # of the longest stretch, so that most of it is left after aligning
 DELAY_PEAK = 9  # times the median correlation: six standard deviations of a Gaussian one
+TAPS = 4  # of an impulse response, from its peak: in differences, they hold most of a lag's power
 EXCITED = 0.05  # the least share of the power around it that an excited line or band has
 ROUNDING = 1e-20  # a relative power below this is rounding error
 COLLINEAR = 1e-6  # the least singular value, relative to the largest, of distinct inputs
@@ -155,6 +156,21 @@ def _scales(pieces: list[Array], record: Data) -> Array:
 
 
 def _delays(pieces: list[Array], inputs: int) -> Array:
+    """The delay of each path, (outputs, inputs), in samples; 0 where none is seen."""
+    delays = _peaks(pieces, inputs)
+    if inputs == 1:
+        return delays
+    # A strong path hides a weak one, so look again at what the first taps of each path leave.
+    values = np.vstack(pieces)
+    for output, lags in zip(values.T[inputs:], delays, strict=True):
+        sample = np.arange(len(values))[:, None] - lags
+        taps = np.hstack([values[(sample - k).clip(0), np.arange(inputs)] for k in range(TAPS)])
+        output -= taps @ np.linalg.lstsq(taps.T @ taps, taps.T @ output, rcond=None)[0]
+    left = np.split(values, np.cumsum([len(piece) for piece in pieces[:-1]], dtype=int))
+    return np.where(delays > 0, delays, _peaks(left, inputs))
+
+
+def _peaks(pieces: list[Array], inputs: int) -> Array:
     """The lag of each cross-correlation's peak, (outputs, inputs), or 0 where it has none."""
     lags = int(LONGEST_DELAY * max(map(len, pieces)))
     correlation = np.zeros((pieces[0].shape[1] - inputs, inputs, lags))

@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from ..plotting import local
 from ..plotting.panels import axes_for, new_figure
 from ..regression import gp
 from ..structure.local import pointwise
 from ..structure.methods import decompose
 from .experiments import TANH, for_figure_3
+
+NAMES = "y(t)", "r(t)"  # the regressors, as the paper calls them
 
 
 def figure_1() -> Any:
@@ -21,7 +24,10 @@ def figure_1() -> Any:
     left.plot_wireframe(r, y, mean, linewidth=0.4)
     left.plot(rows.Z[:, 1], rows.Z[:, 0], rows.Y, "k+", markersize=4)
     left.set(
-        xlabel="r(t)", ylabel="y(t)", zlabel="y(t+1)", title="(a) Data (+) and Gaussian process"
+        xlabel="r(t)",
+        ylabel="y(t)",
+        zlabel="y(t+1)",
+        title="(a) Example (i): data (+) and their fit",
     )
     left.locator_params(nbins=4)
     left.view_init(20, -70)
@@ -41,7 +47,7 @@ def figure_1() -> Any:
     ):
         right.annotate("", (end, 0.5), (start, 0.5), arrowprops={"arrowstyle": "->"})
         right.text((start + end) / 2, 0.53, label, ha="center")
-    right.set_title("(b) The plant of example (ii)")
+    right.set_title("(b) Example (ii): a cube between two filters")
     right.set_axis_off()
     return left, right
 
@@ -49,22 +55,35 @@ def figure_1() -> Any:
 def figure_2() -> Any:
     """Pointwise statistics and directions at 50 points of example (i)."""
     rows = TANH.rows(0)
-    axes = pointwise(rows, decomposition=decompose(rows, dimension=1, method="hessian")).plot()
-    axes[0].hlines([9.21, 6.63], [-0.25, 0.75], [0.25, 1.25], "black", ":", label="the paper's")
-    axes[0].legend()
+    check = pointwise(rows, decomposition=decompose(rows, dimension=1, method="hessian"))
+    left, right = axes = axes_for(None, 1, 2)
+    check.plot_statistics(left).set_title("(a) Misfit at each point")
+    left.hlines([9.21, 6.63], [-0.25, 0.75], [0.25, 1.25], "black", ":", label="the paper's")
+    left.legend()
+    local.field(right, check.points, check.directions[:, 0], check.M[0], NAMES, coloured=True)
+    local.colour_scale([right])
+    right.set_title("(b) Lines of constant rho")
+    left.figure.suptitle("Example (i) at 50 points: one direction is enough at each")
     return axes
 
 
 def figure_3() -> Any:
-    """Pointwise directions of the sine variant: the paper's a = 1 and 0.1, and a = 4 to compare."""
+    """Pointwise directions of the sine variant: the paper's a = 0.1 and 1, and a = 4 to compare."""
     axes = axes_for(None, 1, 3)
     grid = np.stack(np.meshgrid(np.linspace(-0.48, 0.48, 11), np.linspace(-1.5, 1.5, 12)), axis=-1)
-    for ax, a in zip(axes, (1, 0.1, 4), strict=True):
+    for ax, a in zip(axes, (0.1, 1, 4), strict=True):
         rows = for_figure_3(a).rows(0)
         check = pointwise(
             rows, decomposition=decompose(rows, dimension=1), points=grid.reshape(-1, 2)
         )
-        check.plot_directions(ax).set_title(f"a = {a:g}: p = {check.p_value:.2g}")
+        local.field(ax, check.points, check.directions[:, 0], check.M[0], NAMES, coloured=True)
+        verdict = "no bend detected" if check.uniform else "rho bends"
+        ax.set_title(f"a = {a:g}: {verdict} (p = {check.p_value:.2g})")
+    local.colour_scale(axes)
+    axes[0].figure.suptitle(
+        "Lines of constant rho = r - sin(a y) / a, estimated at each point. "
+        "Where one M fits, they are parallel but for noise."
+    )
     return axes
 
 

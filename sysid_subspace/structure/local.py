@@ -1,6 +1,6 @@
 """Section 4 of the paper: check a regional estimate against estimates at single points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -28,17 +28,24 @@ PROCESS_AXES = 6  # with more regressors, the process sees M and the most suspec
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Pointwise:
-    """Estimates at K points, and the verdict on whether one M fits them all."""
+    """The verdict on whether one M fits the whole region, and rough estimates at K points.
+
+    The verdict is ``uniform``, from a test of the regional fit's errors on all rows. The local
+    estimates only show where M changes. They are correlated from point to point, and their
+    statistics may pass the nominal thresholds at many points though one M fits.
+    """
 
     points: Array  #: (K, p)
     #: (K, d + 1): −2 ln η̄ at each point, for nonlinear dimensions 0 to d
     statistics: Array
-    thresholds: Array  #: (d + 1,): the statistics' 1% points
+    thresholds: Array  #: (d + 1,): the statistics' nominal 1% points
     directions: Array  #: (K, q, p): the local M, turned within its span towards the regional one
     M: Array  #: the regional estimate
     scale: Array  #: of the regressors
     names: tuple[str, ...]
     p_value: float  #: of "one M fits the whole region"
+    #: by the direction tested along, corrected for their number; the least is ``p_value``
+    p_values: dict[str, float] = field(default_factory=dict)
 
     @property
     def uniform(self) -> bool:
@@ -56,38 +63,86 @@ class Pointwise:
         if q == p:
             return "M spans every regressor, so it fits the whole region by construction."
         subject = f"One M with {plural(q, 'direction')}" if q else "A linear map"
-        rejected = (self.statistics[:, q] > self.thresholds[q]).sum()
+        missed = "a change of M, or one more direction," if q else "a nonlinearity"
+        finding = f"The fit's errors show no pattern that {missed} would explain."
+        if not self.uniform:
+            along = min(self.p_values, key=self.p_values.__getitem__)
+            finding = (
+                f"The fit's errors show a pattern, most clearly along {along}. "
+                "Try a higher dimension, or a narrower operating range."
+            )
         return (
             f"{subject} {'fits' if self.uniform else 'does not fit'} the whole region "
-            f"(p = {self.p_value:.2g}; the test's level is 1%).\n"
-            f"Dimension {q} is rejected at {rejected} of {len(self.points)} points."
-            + (f" The local M lie a median of {np.median(self.angles):.2g} degrees off." * (q > 0))
+            f"(p = {self.p_value:.2g}; the test's level is {LEVEL:.0%}).\n{finding}"
         )
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the statistics and the directions on two axes, as in the paper's Fig. 2."""
+        """Draw the tests behind the verdict, and the local directions.
+
+        Parameters
+        ----------
+        ax : matplotlib axes, optional
+            Two, or one for the directions alone. By default, a new figure.
+
+        Returns
+        -------
+        (2,) array of axes, or the one given
+        """
+        from ..plotting.local import tests
         from ..plotting.panels import axes_for
 
         if ax is not None and np.size(ax) == 1:
             return self.plot_directions(ax)
         axes = axes_for(ax, 1, 2)
-        self.plot_statistics(axes[0]), self.plot_directions(axes[1])
+        subject = "One M" if len(self.M) else "A linear map"
+        verdict = "fits" if self.uniform else "does not fit"
+        tests(axes[0], self.p_values, LEVEL).set_title(f"{subject} {verdict}")
+        self.plot_directions(axes[1])
         return axes
 
     def plot_statistics(self, ax: Any = None) -> Any:
+        """Draw the paper's statistic at each point against the dimension, as in its Fig. 2a.
+
+        Parameters
+        ----------
+        ax : matplotlib axes, optional
+
+        Returns
+        -------
+        axes
+        """
         from ..plotting.local import statistics
 
         return statistics(ax, self.statistics, self.thresholds)
 
     def plot_directions(self, ax: Any = None) -> Any:
-        """With two regressors, each direction at its point; otherwise its angle against rho."""
+        """Draw the local estimates of M: in grey where one M fits, and otherwise in colour.
+
+        With two regressors, each is a line of constant rho through its point. With more, it is
+        the angle to the regional M, against rho.
+
+        Parameters
+        ----------
+        ax : matplotlib axes, optional
+
+        Returns
+        -------
+        axes
+        """
         from ..plotting import local
 
+        bent = not self.uniform
         if self.M.shape == (1, 2):
-            return local.field(ax, self.points, self.directions[:, 0], self.M[0], self.names)
-        if len(self.M) == 0:
-            return local.angles(ax, self.points[:, 0], self.angles, self.names[0])
-        return local.angles(ax, self.points @ self.M[0], self.angles, "rho")
+            ax = local.field(ax, self.points, self.directions[:, 0], self.M[0], self.names, bent)
+            if bent:
+                local.colour_scale([ax])
+        elif len(self.M):
+            ax = local.angles(ax, self.points @ self.M[0], self.angles, "rho", bent)
+        else:
+            ax = local.angles(ax, self.points[:, 0], self.angles, self.names[0], bent)
+        title = "Local M: where it turns" if bent else "Local M: scatter, no proven change"
+        ax.set_title(title if len(self.M) else "A linear map has no M")
+        return ax
 
 
 @single_threaded
@@ -101,9 +156,32 @@ def pointwise(
     """Estimate the nonlinear subspace at single points, and test whether one M fits them all.
 
     Z is taken as exact: for a model with noisy lagged outputs, use ``model.pointwise(data)``.
-    Without a ``decomposition`` the default one is checked; where that has no reduction, and so
-    nothing to check, the best with one direction fewer is. ``points``, (K, p), default to 50 rows
-    spread over the region.
+
+    Parameters
+    ----------
+    Z : (N, p), or the result of :func:`regressors`
+    Y : (N,) or (N, outputs)
+        Left out with the result of :func:`regressors`.
+    decomposition : Decomposition, optional
+        Whose M to check. By default that of :func:`decompose`; where that has no reduction, and
+        so nothing to check, the best with one direction fewer.
+    points : (K, p), optional
+        By default, 50 rows spread over the region. They do not affect the verdict.
+    rng : int or numpy.random.Generator
+        Seeds the search, so that a call repeats exactly.
+
+    Returns
+    -------
+    Pointwise
+        Its ``uniform`` is the verdict.
+
+    Examples
+    --------
+    >>> u = sid.excitation.gaussian(300, std=1.7, rng=0)
+    >>> data = sid.plants.sine_feedback(a=4).simulate(u, noise=0.01, rng=0)
+    >>> rows = sid.regressors(data, y_lags=1, u_lags=[1])
+    >>> sid.pointwise(rows, decomposition=sid.decompose(rows, dimension=1)).uniform
+    False
     """
     if isinstance(Y, Decomposition):
         Y, decomposition = None, Y
@@ -124,14 +202,20 @@ def pointwise(
         M, names = decomposition.M, decomposition.names
         regional = fit_along(problem, M)[0]
 
-    p_value, suspects = 1.0, problem.hints
+    p_values: dict[str, float] = {}
+    suspects = problem.hints
     if len(M) < p:
         middle = max(len(problem.Z) - VERDICT_ROWS, 0) // 2
         rows = problem.rows[np.arange(len(problem.Z))[middle : middle + VERDICT_ROWS]]
         regional, kept = without_outliers(rows, fit(rows, regional.expansion, 12))
-        p_value, suspects = bend_test(rows[kept], regional, problem.hints, generator)
+        found, tried = bend_test(rows[kept], regional, problem.hints, generator)
+        suspects = tried[np.argsort(found)]
+        *hinted, first, second = np.minimum(found, 1).tolist()
+        p_values = dict(zip(replace(problem, names=names).hint_names, hinted, strict=True))
+        p_values["a mix of regressors"] = min(first, second)
     estimates = _local_estimates(problem, M, suspects, points)
-    return Pointwise(points, *estimates, M, problem.whitening.scale, names, p_value)
+    p_value = min(p_values.values(), default=1.0)
+    return Pointwise(points, *estimates, M, problem.whitening.scale, names, p_value, p_values)
 
 
 def _regional(problem: Problem, rng: np.random.Generator) -> Fit:

@@ -59,6 +59,14 @@ class Problem:
         alone = self.whitening.directions(np.eye(len(self.names)))
         return np.vstack([unit_rows(self.linear[1:].T), alone[: 2_000_000 // len(self.Z)]])
 
+    @property
+    def hint_names(self) -> list[str]:
+        """What each row of :attr:`hints` is."""
+        linear = [f"the linear part of {name}" for name in self.outputs]
+        if len(linear) == 1:
+            linear = ["the linear part"]
+        return [*linear, *self.names][: len(self.hints)]
+
     def decomposition(
         self, fit: Fit, kept: Array, method: str, trials: Table, notes: Sequence[str] = ()
     ) -> Decomposition:

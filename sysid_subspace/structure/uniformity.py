@@ -23,8 +23,12 @@ NEGLIGIBLE = 3e-3  # of the nonlinear part: a smaller bend is not told from the 
 
 def bend_test(
     rows: Rows, regional: Fit, hints: Array, rng: np.random.Generator
-) -> tuple[float, Array]:
-    """The p-value of "one M fits", and the directions tried, the most suspect first."""
+) -> tuple[Array, Array]:
+    """The p-value of "one M fits" along each direction tried, and those directions.
+
+    They are the ``hints``, then two that are searched for. The p-values are corrected for their
+    number, so the least is that of the whole test; they are not yet capped at 1.
+    """
     shape = regional.expansion
     residuals = regional.residuals(rows)
     suspects = list(_suspects(rows, residuals, hints, rng))
@@ -54,8 +58,7 @@ def bend_test(
                 statistic = score @ np.linalg.pinv(covariance, hermitian=True) @ score
                 p_values[i] = min(p_values[i], chdtrc(len(terms), statistic))
     tests = len(suspects) * len(residuals)  # Bonferroni's correction
-    ranked = np.array([direction for direction, _ in suspects])[np.argsort(p_values)]
-    return float(min(1, tests * p_values.min())), ranked
+    return tests * p_values, np.array([direction for direction, _ in suspects])
 
 
 def _suspects(

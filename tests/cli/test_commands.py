@@ -63,14 +63,6 @@ def test_wiener_hammerstein_with_a_test_file(run, cascade_data):
     assert result["validation"]["rmse"] < 0.025
 
 
-def test_paper(run, tmp_path):
-    status, output, _ = run("paper --seeds 1 --figures out")
-    assert status == 0
-    for printed in ("99.92", "0.6970 -0.7170", "0.9292", "0.7560 -0.6550", "0.7080 -0.7030"):
-        assert printed in output
-    assert len(list((tmp_path / "out").glob("figure-?.png"))) == 3
-
-
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

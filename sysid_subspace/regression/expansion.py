@@ -12,6 +12,9 @@ from .nonlinearity import Nonlinearity, chunks
 from .units import Units
 from .whitening import unit_rows
 
+STEP_ROWS = 3  # for each regressor: the fewest rows that lie on the flank of a step
+WIDEST_FLOOR = 0.1  # of rho's deviation: however few the rows, a step may be this narrow
+
 
 @dataclass(frozen=True, eq=False)
 class Expansion:
@@ -54,7 +57,8 @@ class Expansion:
         steer W, or tell how sure it is.
         """
         W = unit_rows(self.W + change[: self.W.size].reshape(self.W.shape))
-        units = self.units.moved(change[self.W.size :], min(3 * self.affine / rows, 0.1))
+        narrowest = min(STEP_ROWS * self.affine / rows, WIDEST_FLOOR)
+        units = self.units.moved(change[self.W.size :], narrowest)
         return Expansion(W, units, self.coefficients)
 
     def plus(self, units: Units) -> "Expansion":

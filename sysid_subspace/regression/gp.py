@@ -19,18 +19,25 @@ __all__ = ["GaussianProcess", "Posterior", "fit"]
 MAX_ROWS = 5000
 MAX_JOINT = 8000  # entries of one joint posterior
 LEAST_NOISE = 1e-10  # of gamma: keeps the covariance matrix positive definite
-LONGEST = 1e5  # length scale, in standard deviations
+MOST_NOISE = 1e4  # of gamma: y is then all noise
+SHORTEST, LONGEST = 0.01, 1e5  # length scales, in deviations: from a row's spacing to no effect
+FIRST_LENGTHS, FIRST_NOISE = (0.4, 1, 3), 0.02  # the starts: times √p, and of gamma
+FIRST_ROWS, FIRST_ROWS_PER_REGRESSOR = 400, 20  # at most, while several starts run
+ITERATIONS, TOLERANCE = 60, 0.003  # in log likelihood
+SECANTS = 3  # the latest steps that correct the Hessian
+LEAST_SECANT = 1e-3  # of the Hessian along a step: with less, the correction is ill-conditioned
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior:
-    """A Gaussian belief. ``covariance`` has the shape of ``mean``, twice over."""
+    """A Gaussian distribution. ``covariance`` has the shape of ``mean``, twice over."""
 
     mean: Array
     covariance: Array
 
     @property
     def std(self) -> Array:
+        """The standard deviations, in the shape of ``mean``."""
         variances = self.covariance.reshape(self.mean.size, -1).diagonal()
         return np.sqrt(variances.clip(0)).reshape(self.mean.shape)
 
@@ -40,7 +47,16 @@ class Posterior:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GaussianProcess:
-    """The zero-mean prior of eqs. (11) and (12), conditioned on rows Z, (N, p), and y, (N,)."""
+    """The zero-mean prior of eqs. (11) and (12), conditioned on rows. Call it for its mean.
+
+    Parameters
+    ----------
+    Z : (N, p)
+    y : (N,)
+    alpha : float or (p,)
+    gamma, beta : float
+        As the attributes of these names. :func:`fit` chooses all three.
+    """
 
     Z: Array
     y: Array
@@ -64,7 +80,7 @@ class GaussianProcess:
 
     @cached_property
     def innovations(self) -> Array:
-        """y, whitened by its prior covariance."""
+        """(N,): y, whitened by its prior covariance."""
         return solve_triangular(self._factor, self.y, lower=True, check_finite=False)
 
     @property
@@ -74,7 +90,16 @@ class GaussianProcess:
         return float(-squares / 2 - np.log(self._factor.diagonal()).sum())
 
     def __call__(self, points: ArrayLike) -> Array:
-        """The posterior mean at (K, p) points."""
+        """The posterior mean of the function.
+
+        Parameters
+        ----------
+        points : (K, p)
+
+        Returns
+        -------
+        (K,) array
+        """
         points = as_columns(points, "points", self.Z.shape[1])
         weights = solve_triangular(self._factor, self.innovations, lower=True, trans="T")
         centre, lengths = self.Z.mean(axis=0), np.sqrt(self.alpha)
@@ -83,19 +108,61 @@ class GaussianProcess:
         return self.gamma * np.concatenate(means)
 
     def values(self, points: ArrayLike) -> Posterior:
-        """The function at (K, p) points: a mean of shape (K,)."""
+        """The posterior of the function.
+
+        Parameters
+        ----------
+        points : (K, p)
+
+        Returns
+        -------
+        Posterior
+            With a mean of shape (K,).
+        """
         return self._of_order(points, 0)
 
     def gradients(self, points: ArrayLike) -> Posterior:
-        """A mean of shape (K, p), by eqs. (9) and (10)."""
+        """The posterior of the first derivatives, by eqs. (9) and (10).
+
+        Parameters
+        ----------
+        points : (K, p)
+
+        Returns
+        -------
+        Posterior
+            With a mean of shape (K, p).
+        """
         return self._of_order(points, 1)
 
     def hessians(self, points: ArrayLike) -> Posterior:
-        """A mean of shape (K, p, p)."""
+        """The posterior of the second derivatives.
+
+        Parameters
+        ----------
+        points : (K, p)
+
+        Returns
+        -------
+        Posterior
+            With a mean of shape (K, p, p).
+        """
         return self._of_order(points, 2)
 
     def joint(self, points: ArrayLike, orders: Sequence[int] = (0, 1, 2)) -> Posterior:
-        """Values, gradients and flattened Hessians side by side: a mean of (K, 1 + p + p²)."""
+        """The joint posterior of values, gradients and flattened Hessians, side by side.
+
+        Parameters
+        ----------
+        points : (K, p)
+        orders : sequence of int
+            Of the derivatives, where 0 is the function itself.
+
+        Returns
+        -------
+        Posterior
+            With p to the power of each order as columns: by default, a mean of (K, 1 + p + p²).
+        """
         points = as_columns(points, "points", self.Z.shape[1])
         p = points.shape[1]
         if (size := len(points) * sum(p**order for order in orders)) > MAX_JOINT:
@@ -112,11 +179,33 @@ class GaussianProcess:
         return Posterior(flat.mean.reshape(shape), flat.covariance.reshape(shape * 2))
 
     def prior(self, points: Array, counts: Array) -> Array:
-        """(K, d, K, d): the prior covariance of d derivatives, each a row of counts by axis."""
+        """The prior covariance of some derivatives.
+
+        Parameters
+        ----------
+        points : (K, p) array
+        counts : (d, p) array of int
+            How often each derivative is taken along each axis.
+
+        Returns
+        -------
+        (K, d, K, d) array
+        """
         return self._covariance(points, counts, points, counts)
 
     def explained(self, points: Array, counts: Array) -> Array:
-        """(K, d, N): the covariance of those derivatives with the innovations."""
+        """The covariance of some derivatives with the :attr:`innovations`.
+
+        Parameters
+        ----------
+        points : (K, p) array
+        counts : (d, p) array of int
+            As in :meth:`prior`.
+
+        Returns
+        -------
+        (K, d, N) array
+        """
         cross = self._covariance(points, counts, self.Z, 0 * counts[:1]).reshape(-1, len(self.Z))
         whitened = solve_triangular(self._factor, cross.T, lower=True, check_finite=False)
         return whitened.T.reshape(len(points), len(counts), -1)
@@ -152,6 +241,22 @@ def fit(Z: ArrayLike, y: ArrayLike) -> GaussianProcess:
 
     Several starts run on a few rows. The best is carried to ever more, so that only a handful
     of steps pay for the whole N × N matrix.
+
+    Parameters
+    ----------
+    Z : (N, p)
+        At most 5,000 rows.
+    y : (N,)
+
+    Returns
+    -------
+    GaussianProcess
+
+    Examples
+    --------
+    >>> z = np.linspace(-3, 3, 50)
+    >>> sid.gp.fit(z, np.sin(z)).gradients([0.0]).mean.round(2)
+    array([[1.]])
     """
     Z, y = _checked(Z, y)
     if not y.any():
@@ -160,9 +265,9 @@ def fit(Z: ArrayLike, y: ArrayLike) -> GaussianProcess:
     X, p = (Z - Z.mean(axis=0)) / scale, Z.shape[1]
     order = np.random.default_rng(0).permutation(len(y))
     sizes = [len(y)]
-    while sizes[0] > max(400, 20 * p):
+    while sizes[0] > max(FIRST_ROWS, FIRST_ROWS_PER_REGRESSOR * p):
         sizes.insert(0, sizes[0] // 2)
-    starts = [np.log([*[factor * p**0.5] * p, 0.02]) for factor in (0.4, 1, 3)]
+    starts = [np.log([*[factor * p**0.5] * p, FIRST_NOISE]) for factor in FIRST_LENGTHS]
     for size in sizes:
         results = [_maximise(X[order[:size]], y[order[:size]], start) for start in starts]
         starts = [min(results, key=lambda result: result[1])[0]]
@@ -207,8 +312,8 @@ def _cholesky(X: Array, ratio: float) -> Array:
 def _maximise(X: Array, y: Array, start: Array) -> tuple[Array, float]:
     """Average-information steps in the logs of the length scales and of beta / gamma."""
     rows, p = X.shape
-    low = np.log([*[0.01] * p, LEAST_NOISE])
-    high = np.log([*[LONGEST] * p, 1e4])
+    low = np.log([*[SHORTEST] * p, LEAST_NOISE])
+    high = np.log([*[LONGEST] * p, MOST_NOISE])
     visited: list[tuple[Array, Array]] = []
 
     def evaluate(theta: Array) -> Evaluation:
@@ -226,29 +331,31 @@ def _maximise(X: Array, y: Array, start: Array) -> tuple[Array, float]:
                 products[part] = block @ (moments * weights[:, None])
                 block *= inverse[part]
                 traces += 2 * _by_squared_distance(block @ moments, S[part]).sum(axis=0)
-            pulls = np.column_stack([_by_squared_distance(products, S), ratio * weights])
-            downhill = (weights @ pulls / gamma - np.append(traces, ratio * inverse.trace())) / 2
-            half = pulls.T @ (inverse @ pulls)
-            information = half + half.T - (pulls.T * inverse.diagonal()) @ pulls
-            information -= np.outer(weights @ pulls, weights @ pulls) / (y @ weights)
-            free = np.where(downhill > 0, theta < high, theta > low)
-            # A pull with little information behind it moves a parameter by about one at most.
-            curvature = information / (2 * gamma) * np.outer(free, free)
-            curvature += np.diag(np.maximum(abs(downhill) - curvature.diagonal(), 1e-6))
-            visited.append((theta, downhill * free))
-            for (before, pulled), (after, pulling) in pairwise(visited[-4:]):
-                step, change = after - before, pulled - pulling
-                if step @ change > 1e-3 * (modelled := step @ (bent := curvature @ step)):
-                    curvature += np.outer(change, change) / (step @ change)  # BFGS's correction
-                    curvature -= np.outer(bent, bent) / modelled
-            return Quadratic(curvature, downhill * free)
+            # The derivative of the covariance matrix by each parameter, times the weights.
+            slopes = np.column_stack([_by_squared_distance(products, S), ratio * weights])
+            descent = (weights @ slopes / gamma - np.append(traces, ratio * inverse.trace())) / 2
+            half = slopes.T @ (inverse @ slopes)
+            information = half + half.T - (slopes.T * inverse.diagonal()) @ slopes
+            information -= np.outer(weights @ slopes, weights @ slopes) / (y @ weights)
+            free = np.where(descent > 0, theta < high, theta > low)
+            # A gradient with little information behind it moves a parameter by about one at most.
+            hessian = information / (2 * gamma) * np.outer(free, free)
+            hessian += np.diag(np.maximum(abs(descent) - hessian.diagonal(), 1e-6))
+            visited.append((theta, descent * free))
+            for (before, old), (after, new) in pairwise(visited[-SECANTS - 1 :]):
+                step, change = after - before, old - new
+                expected = hessian @ step
+                if step @ change > LEAST_SECANT * (step @ expected):
+                    hessian += np.outer(change, change) / (step @ change)  # BFGS's correction
+                    hessian -= np.outer(expected, expected) / (step @ expected)
+            return Quadratic(hessian, descent * free)
 
         return rows / 2 * np.log(gamma) + np.log(factor.diagonal()).sum(), linearise
 
     def move(theta: Array, step: Array) -> Array:
         return (theta + step / max(1, abs(step).max() / 2)).clip(low, high)
 
-    return minimise(start, evaluate, move, iterations=60, tolerance=0.003)[:2]
+    return minimise(start, evaluate, move, ITERATIONS, TOLERANCE)[:2]
 
 
 def _by_squared_distance(sums: Array, S: Array) -> Array:

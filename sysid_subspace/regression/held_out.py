@@ -8,11 +8,15 @@ import numpy as np
 
 from .._arrays import Array
 
-FOLDS = 5
-BLOCKS = 10
-PRICE = 3e-4  # the share of RMSE that a parameter must buy, however long the record
-CLEAR_T = 2.0
-CLEAR_GAIN = 0.02
+FOLDS = 5  # of a cross-validation
+BLOCKS = 10  # few enough that each outlasts the errors' correlation, and enough for a t-test
+PRICE = 3e-4  # the penalty on a parameter, as a share of RMSE, however long the record
+CLEAR_T = 2.0  # about the one-sided 4% point over these blocks
+CLEAR_GAIN = 0.02  # of RMSE: a smaller gain is not worth a larger model
+LIKELY_T, LARGE_GAIN = 1.0, 0.25  # a gain this large may sit in a few blocks, which lowers t
+HUBER = 2  # robust deviations, beyond which the loss grows linearly
+MAD_TO_DEVIATION = 1.4826  # for Gaussian errors
+MOST_LAGS, MOST_SAMPLES = 2000, 100_000  # behind a correlation time, to bound its cost
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,8 @@ class Comparison:
     @property
     def useful(self) -> bool:
         """Significant with a gain of 2%; or likely, with a gain that chance does not bring."""
-        return (self.significant and self.gain > CLEAR_GAIN) or (self.t > 1 and self.gain > 0.25)
+        clear = self.significant and self.gain > CLEAR_GAIN
+        return clear or (self.t > LIKELY_T and self.gain > LARGE_GAIN)
 
 
 def compare(incumbent: Array, challenger: Array, floor: Array | float = 0.0) -> Comparison:
@@ -41,10 +46,10 @@ def compare(incumbent: Array, challenger: Array, floor: Array | float = 0.0) -> 
     if not np.isfinite(incumbent).all():
         return Comparison(np.inf, 1.0)
     least = np.reshape(floor, (-1, 1)) + 1e-150
-    bend = 2 * np.maximum(robust_deviation(incumbent), least)
+    knee = HUBER * np.maximum(robust_deviation(incumbent), least)
 
     def huber(residuals: Array) -> Array:
-        size = np.maximum(abs(residuals), least) / bend
+        size = np.maximum(abs(residuals), least) / knee
         return np.where(size < 1, size * size / 2, size - 0.5).sum(axis=0)
 
     advantage = huber(incumbent) - huber(challenger)
@@ -73,7 +78,7 @@ def rms(residuals: Array) -> Array:
 def robust_deviation(residuals: Array) -> Array:
     """(outputs, 1): the standard deviation that the median absolute deviation implies."""
     centred = residuals - np.median(residuals, axis=-1, keepdims=True)
-    return 1.4826 * np.median(abs(centred), axis=-1, keepdims=True)
+    return MAD_TO_DEVIATION * np.median(abs(centred), axis=-1, keepdims=True)
 
 
 def correlation(first: Array, second: Array, lags: int) -> Array:
@@ -89,11 +94,11 @@ def correlation(first: Array, second: Array, lags: int) -> Array:
 
 def correlation_time(residuals: Array) -> float:
     """How many samples make one independent sample, for the worst of (outputs, N)."""
-    lags = min(residuals.shape[1] // 4, 2000)
+    lags = min(residuals.shape[1] // 4, MOST_LAGS)
     longest = 1.0
-    for series in residuals[:, :100_000]:
+    for series in residuals[:, :MOST_SAMPLES]:
         ahead = correlation(series, series, lags)[lags + 1 :]
-        faded = np.flatnonzero(ahead < 2 / np.sqrt(len(series)))
+        faded = np.flatnonzero(ahead < 2 / np.sqrt(len(series)))  # two standard errors
         longest = max(longest, 1 + 2 * ahead[: faded[0] if len(faded) else None].sum())
     return longest
 

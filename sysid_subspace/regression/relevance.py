@@ -1,4 +1,4 @@
-"""How much each group of units may bend f, chosen by marginal likelihood (MacKay's updates)."""
+"""Relevance determination: a ridge penalty for each group of basis functions, by MacKay's rule."""
 
 from dataclasses import dataclass
 
@@ -8,18 +8,23 @@ from scipy.linalg import lapack
 from .._arrays import Array
 from .least_squares import ridged, solve
 
+# Of a group's penalty over its features' sum of squares: from rounding error to switched off.
+LEAST_RATIO, FIRST_RATIO, MOST_RATIO = 1e-12, 1e-5, 1e4
+ITERATIONS = 12
+TOLERANCE = 0.15  # in the log of a penalty; the evidence is flat on this scale
+
 
 @dataclass(frozen=True, eq=False)
 class Relevance:
     penalty: Array  # (K,): the ratio of the noise variance to each weight's prior variance
     evidence: float  # the log marginal likelihood, less one for each group in use
-    worth: Array  # (K,): the log evidence that would be lost without each unit's group
+    log_bayes_factors: Array  # (K,): the log evidence lost without each basis function's group
 
 
 def relevance(
     gram: Array, moment: Array, total: float, groups: Array, count: float, floor: float = 0.0
 ) -> Relevance:
-    """Weigh the groups of a linear regression on ``count`` independent samples.
+    """Choose the penalties of a linear regression on ``count`` independent samples.
 
     It is given by Φ Φᵀ, Φ y and yᵀy. The features with a flat prior come first, then those in
     ``groups``. The noise variance is taken to be at least ``floor``.
@@ -35,8 +40,8 @@ def relevance(
 
     members = groups == np.unique(groups)[:, None]
     size = members @ abs(G.diagonal()) + 1e-9 * count
-    lowest, ratio = 1e-12, np.full(len(size), 1e-5)
-    for remaining in reversed(range(12)):
+    lowest, ratio = LEAST_RATIO, np.full(len(size), FIRST_RATIO)
+    for remaining in reversed(range(ITERATIONS)):
         penalty = (ratio * size) @ members
         while (factor := lapack.dpotrf(G + np.diag(penalty), lower=1))[1] and lowest < 1:
             lowest *= 100  # rounding left G indefinite
@@ -46,17 +51,17 @@ def relevance(
         projected = root @ b
         weights = projected @ root
         squares = max(total - projected @ projected, 0) + least
-        used = (members @ (1 - penalty * (root * root).sum(axis=0))).clip(1e-9)
-        update = squares / count * used / (members @ weights**2 + 1e-200) / size
-        update = update.clip(lowest, 1e4)
-        if not remaining or (abs(np.log(update / ratio)) * used.clip(max=1)).max() < 0.15:
+        degrees = (members @ (1 - penalty * (root * root).sum(axis=0))).clip(1e-9)
+        update = squares / count * degrees / (members @ weights**2 + 1e-200) / size
+        update = update.clip(lowest, MOST_RATIO)
+        if not remaining or (abs(np.log(update / ratio)) * degrees.clip(max=1)).max() < TOLERANCE:
             break
         ratio = update
 
-    occam = np.log(penalty).sum() / 2 + np.log(root.diagonal()).sum() - used.clip(max=1).sum()
-    worth = np.empty(len(groups))
+    occam = np.log(penalty).sum() / 2 + np.log(root.diagonal()).sum() - degrees.clip(max=1).sum()
+    factors = np.empty(len(groups))
     for member in members:  # the Savage–Dickey ratio at zero weights
         covariance = ridged(root[:, member].T @ root[:, member])
         fit = weights[member] @ solve(covariance, weights[member]) * count / squares
-        worth[member] = (fit + np.linalg.slogdet(covariance * penalty[member])[1]) / 2
-    return Relevance(penalty, -count / 2 * np.log(squares / count) + occam, worth)
+        factors[member] = (fit + np.linalg.slogdet(covariance * penalty[member])[1]) / 2
+    return Relevance(penalty, -count / 2 * np.log(squares / count) + occam, factors)

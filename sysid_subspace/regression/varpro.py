@@ -1,20 +1,27 @@
-"""Fit an expansion to rows, with its coefficients projected out and its smoothness by evidence."""
+"""Variable projection: fit an expansion to rows, with its smoothness chosen by evidence."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._arrays import Array, spread
-from . import units as offers
 from .expansion import Design, Expansion
 from .held_out import correlation_time, long_run_covariance
 from .least_squares import Evaluation, Quadratic, minimise, ridged, solve
 from .nonlinearity import CHUNK
 from .relevance import relevance
-from .units import Units
+from .units import Units, cross_terms, sharp_features, surface
 
-WORTHWHILE = 3.0  # log evidence that more units must bring
-MOST_FREE_UNITS = 4  # for each direction
+CLEAR_EVIDENCE = 3.0  # the log Bayes factor that a larger model needs: odds of 20 to 1
+LEAST_EVIDENCE = 1.0  # and that a group of basis functions needs to stay
+MOST_FREE_UNITS = 4  # steps and corners, for each direction
+ROUND = 6  # Gauss–Newton iterations between updates of the penalties
+ROUND_GAIN = 10  # in log evidence: with less, the penalties stand and the fit ends
+TOLERANCE = 0.1  # in log likelihood, far below what a choice turns on
+SCORE_TEST_ROWS = 20_000  # enough to place a step or a corner
+MOST_LEVERAGE = 0.9  # so that no row's residual is inflated more than about threefold
+WINDOW_TIMES = 4  # correlation times in Bartlett's window
+FEWEST_WINDOWS = 10  # in the rows; with fewer, the sandwich itself is too uncertain
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +45,8 @@ class Rows:
 class Fit:
     expansion: Expansion
     penalty: Array  # (m, 1 + p + K)
-    evidence: float  # with the shape's parameters charged for
-    worth: Array  # (K,)
+    evidence: float  # the log marginal likelihood, less BIC's penalty on the shape
+    log_bayes_factors: Array  # (K,): for each basis function's group
 
     def residuals(self, rows: Rows) -> Array:
         return rows.Y - self.expansion(rows.X)
@@ -66,29 +73,29 @@ class _Solution:
         explained = (self.coefficients * self.moments).sum(axis=1)
         self.variances = (self.totals - explained).clip(0) / len(self.rows) + self.rows.floor
 
-    def weighed(self) -> Fit:
+    def with_relevance(self) -> Fit:
         """Choose the penalties by evidence."""
         shape, count = self.shape, len(self.rows)
-        weighings = [
+        outputs = [
             relevance(self.gram, moment, total, shape.units.groups, count, floor)
             for moment, total, floor in zip(self.moments, self.totals, self.rows.floor, strict=True)
         ]
-        penalty = np.pad([w.penalty for w in weighings], ((0, 0), (shape.affine, 0)))
+        penalty = np.pad([one.penalty for one in outputs], ((0, 0), (shape.affine, 0)))
         self.penalise(penalty)
         q, p = shape.W.shape
-        charge = (q * (p - q) + q + len(shape.units.free)) * np.log(count) / 2
+        bic_penalty = (q * (p - q) + q + len(shape.units.free)) * np.log(count) / 2
         return Fit(
             replace(shape, coefficients=self.coefficients.T),
             penalty,
-            sum(w.evidence for w in weighings) - charge,
-            np.sum([w.worth.clip(0) for w in weighings], axis=0),
+            sum(one.evidence for one in outputs) - bic_penalty,
+            np.sum([one.log_bayes_factors.clip(0) for one in outputs], axis=0),
         )
 
     def normal_equations(self) -> tuple[Array, Array]:
-        """Gauss–Newton's matrix and downhill gradient for the shape (Kaufman's form)."""
+        """The Gauss–Newton Hessian and the negative gradient for the shape (Kaufman's form)."""
         size = self.shape.W.size + 2 * len(self.shape.units.free)
         outputs = len(self.rows.Y)
-        own, downhill = np.zeros((outputs, size, size)), np.zeros((outputs, size))
+        own, descent = np.zeros((outputs, size, size)), np.zeros((outputs, size))
         self.cross = np.zeros((outputs, len(self.gram), size))
         for part, design in self.cached or self.shape.designs(self.rows.X):
             residuals = self.rows.Y[:, part] - self.coefficients @ design.features
@@ -96,24 +103,24 @@ class _Solution:
                 jacobian = design.by_shape(coefficients[self.shape.affine :])
                 own[o] += jacobian @ jacobian.T
                 self.cross[o] += design.features @ jacobian.T
-                downhill[o] += jacobian @ residuals[o]
+                descent[o] += jacobian @ residuals[o]
         for o, cross in enumerate(self.cross):
             own[o] -= cross.T @ solve(self.matrices[o], cross)
-        return np.tensordot(1 / self.variances, own, 1), (1 / self.variances) @ downhill
+        return np.tensordot(1 / self.variances, own, 1), (1 / self.variances) @ descent
 
 
 def fit(rows: Rows, start: Expansion, iterations: int = 0, turn: bool = True) -> Fit:
     """Fit the coefficients, and for some iterations the shape. W is held unless ``turn``."""
     solution = _Solution(rows, start)
-    result = solution.weighed()
+    result = solution.with_relevance()
     held = 0 if turn else start.W.size
     if iterations == 0 or start.W.size + len(start.units.free) == held:
         return result
 
     def evaluate(point: _Solution) -> Evaluation:
         def linearise() -> Quadratic:
-            curvature, downhill = point.normal_equations()
-            return Quadratic(curvature[held:, held:], downhill[held:])
+            hessian, descent = point.normal_equations()
+            return Quadratic(hessian[held:, held:], descent[held:])
 
         return len(rows) / 2 * np.log(point.variances).sum(), linearise
 
@@ -122,9 +129,9 @@ def fit(rows: Rows, start: Expansion, iterations: int = 0, turn: bool = True) ->
         return _Solution(rows, shape, result.penalty)
 
     while iterations > 0:  # a large gain lowers the noise, which calls for other penalties
-        solution = minimise(solution, evaluate, move, min(iterations, 6), tolerance=0.1).point
-        before, result = result.evidence, solution.weighed()
-        iterations = iterations - 6 if result.evidence > before + 10 else 0
+        solution = minimise(solution, evaluate, move, min(iterations, ROUND), TOLERANCE).point
+        before, result = result.evidence, solution.with_relevance()
+        iterations = iterations - ROUND if result.evidence > before + ROUND_GAIN else 0
     return result
 
 
@@ -133,28 +140,31 @@ def enriched(rows: Rows, current: Fit, turn: bool = True) -> Fit:
     q = current.expansion.dimension
     if q > 1:
         rho = current.expansion.W @ rows.X
-        for offer in (offers.cross_terms(rho, 3), offers.surface(rho, min(5 * q - 2, 24), 7)):
-            if fit(rows, current.expansion.plus(offer)).evidence > current.evidence + WORTHWHILE:
-                current = fit(rows, current.expansion.plus(offer), 12, turn)
+        for terms in (cross_terms(rho, 3), surface(rho, min(5 * q - 2, 24), 7)):
+            if (
+                fit(rows, current.expansion.plus(terms)).evidence
+                > current.evidence + CLEAR_EVIDENCE
+            ):
+                current = fit(rows, current.expansion.plus(terms), 2 * ROUND, turn)
     while len(current.expansion.units.free) < MOST_FREE_UNITS * q:
-        feature = sharpest_feature(rows, current)
+        feature = _sharpest_feature(rows, current)
         if feature is None:
             break
-        richer = fit(rows, current.expansion.plus(feature), 18, turn)
-        if richer.evidence < current.evidence + WORTHWHILE or richer.expansion.units.crowded:
+        richer = fit(rows, current.expansion.plus(feature), 3 * ROUND, turn)
+        if richer.evidence < current.evidence + CLEAR_EVIDENCE or richer.expansion.units.crowded:
             break
         current = richer
     return current
 
 
-def sharpest_feature(rows: Rows, current: Fit) -> Units | None:
-    """The step or corner that explains most of the residual, if any explains enough."""
-    rows = rows[spread(len(rows), 20_000)]
+def _sharpest_feature(rows: Rows, current: Fit) -> Units | None:
+    """The step or corner with the highest score test, if any passes it."""
+    rows = rows[spread(len(rows), SCORE_TEST_ROWS)]
     solution = _Solution(rows, current.expansion, current.penalty)
     rho = current.expansion.W @ rows.X
-    best, best_gain = None, 2 * WORTHWHILE
+    best, best_gain = None, 2 * CLEAR_EVIDENCE
     for axis in np.eye(len(rho)):
-        features = offers.sharp_features(axis, rho)
+        features = sharp_features(axis, rho)
         cross = np.zeros((len(solution.gram), len(features)))
         squares, moments = np.zeros(len(features)), np.zeros((len(rows.Y), len(features)))
         for part, design in solution.cached or current.expansion.designs(rows.X):
@@ -170,9 +180,12 @@ def sharpest_feature(rows: Rows, current: Fit) -> Units | None:
 
 
 def pruned(rows: Rows, current: Fit) -> Fit:
-    """Drop the groups of units that the evidence can do without, the least useful first."""
-    while len(groups := current.expansion.units.groups) and current.worth.min() < 1:
-        kept = groups != groups[current.worth.argmin()]
+    """Drop the groups of basis functions that the evidence can do without, the weakest first."""
+    while (
+        len(groups := current.expansion.units.groups)
+        and current.log_bayes_factors.min() < LEAST_EVIDENCE
+    ):
+        kept = groups != groups[current.log_bayes_factors.argmin()]
         directions = current.expansion.units.directions[kept]
         if not kept.any() or np.linalg.matrix_rank(directions) < current.expansion.dimension:
             break
@@ -187,32 +200,35 @@ def direction_error(rows: Rows, current: Fit) -> tuple[Array, Array]:
     """
     shape = current.expansion
     solution = _Solution(rows, shape, current.penalty)
-    curvature, downhill = solution.normal_equations()
-    inverse = shape_inverse(curvature, shape.W)
+    hessian, descent = solution.normal_equations()
+    inverse = _shape_inverse(hessian, shape.W)
     residuals = current.residuals(rows)
     window = covariance_window(residuals)
     explained = list(map(solve, solution.matrices, solution.cross))
     covariance = np.zeros((shape.W.size, shape.W.size))
-    for start in range(0, len(rows), size := max(CHUNK, 10 * window)):
+    for start in range(0, len(rows), size := max(CHUNK, FEWEST_WINDOWS * window)):
         design = Design(shape, rows.X[:, start : start + size])
-        influence = np.zeros((len(curvature), design.X.shape[1]))
+        influence = np.zeros((len(hessian), design.X.shape[1]))
         for o, variance in enumerate(solution.variances):
             jacobian = design.by_shape(shape.weights[:, o]) - explained[o].T @ design.features
             leverage = (jacobian * (inverse @ jacobian)).sum(axis=0) / variance
             leverage += (design.features * solve(solution.matrices[o], design.features)).sum(0)
-            scaled = residuals[o, start : start + size] / np.sqrt(1 - leverage.clip(0, 0.9))
+            scaled = residuals[o, start : start + size] / np.sqrt(
+                1 - leverage.clip(0, MOST_LEVERAGE)
+            )
             influence += jacobian * scaled / variance
         covariance += long_run_covariance(inverse[: shape.W.size] @ influence, window)
-    return inverse[: shape.W.size] @ downhill, covariance
+    return inverse[: shape.W.size] @ descent, covariance
 
 
-def shape_inverse(curvature: Array, W: Array) -> Array:
+def _shape_inverse(hessian: Array, W: Array) -> Array:
     """Invert a Gauss–Newton matrix whose first parameters are W, a set of unit rows."""
-    prior = np.full(len(curvature), 1e-6)
+    prior = np.full(len(hessian), 1e-6)
     prior[: W.size] = 1  # no entry of a unit row can be out by much more than one
-    return solve(ridged(curvature, prior), np.eye(len(curvature)))
+    return solve(ridged(hessian, prior), np.eye(len(hessian)))
 
 
 def covariance_window(residuals: Array) -> int:
     """Over how many samples a sandwich should let the residuals correlate."""
-    return max(1, min(round(4 * (correlation_time(residuals) - 1)), residuals.shape[1] // 10))
+    window = round(WINDOW_TIMES * (correlation_time(residuals) - 1))
+    return max(1, min(window, residuals.shape[1] // FEWEST_WINDOWS))

@@ -17,16 +17,17 @@ from .problem import Problem
 from .subspaces import complement
 
 MAX_ROWS, MAX_REGRESSORS, MAX_OUTPUTS = 3000, 12, 6
-LEVEL = 0.01
+LEVEL = 0.01  # of every test, as in the paper
 CONSTRAINTS = 300  # points times regressors; more points hardly raise the rank
 ZERO = 1e-4  # of its prior variance: a second derivative this small counts as zero
 INFORMED = 1e-3  # the data must remove this share of a combination's variance for it to count
-LEAST_NOISE = 1e-2  # standard deviations of y
+NOISE_FLOOR = 1e-2  # standard deviations of y; without noise the statistic has no bound
+ITERATIONS, TOLERANCE = 15, 0.01  # in log density, far below any threshold
 
 
 @dataclass(frozen=True)
 class Test:
-    """The test of H(z) V = 0 at all of a belief's points."""
+    """The test of H(z) V = 0 at all of a posterior's points."""
 
     eta_bar: float  # −2 ln η̄
     eta: float  # −2 ln η
@@ -37,8 +38,8 @@ class Test:
         return float(chdtri(max(self.rank, 1), LEVEL))
 
 
-class Belief:
-    """One output's Gaussian belief in its Hessians at K points, each packed as h entries."""
+class HessianPosterior:
+    """One output's posterior of the Hessians at K points, each packed as h entries."""
 
     def __init__(self, process: gp.GaussianProcess, points: Array) -> None:
         p = points.shape[1]
@@ -72,25 +73,27 @@ class Belief:
         informed = learnt > INFORMED
         return Test(learnt @ squares, squares[informed].sum(), int(informed.sum()))
 
-    def surprise(self, v: Array) -> tuple[float, Callable[[], Quadratic]]:
+    def cost_along(self, v: Array) -> tuple[float, Callable[[], Quadratic]]:
         """−ln of the posterior density of H v = 0, over its prior density (as in η)."""
         p = len(v)
         half, prior, explained = self._select(v @ self.unpack)
         factors = [cholesky(c, lower=True) for c in (prior - explained @ explained.T, prior)]
         stacked = self.hessians.reshape(-1, p)
-        pull = lapack.dpotrs(factors[0], stacked @ v, lower=1)[0]
-        cost = stacked @ v @ pull / 2 + np.log(factors[0].diagonal() / factors[1].diagonal()).sum()
+        weighted = lapack.dpotrs(factors[0], stacked @ v, lower=1)[0]
+        log_determinant = np.log(factors[0].diagonal() / factors[1].diagonal()).sum()
+        cost = stacked @ v @ weighted / 2 + log_determinant
 
         def linearise() -> Quadratic:
             after, before = (_inverse(factor) for factor in factors)
-            curvature = stacked.T @ after @ stacked
-            after -= np.outer(pull, pull)
+            gauss_newton = stacked.T @ after @ stacked
+            after -= np.outer(weighted, weighted)
             by_entry = (after - before).reshape(len(half), p, -1) @ half.transpose(0, 2, 1)
             by_entry -= (after @ explained).reshape(len(half), p, -1) @ self.explained.transpose(
                 0, 2, 1
             )
-            gradient = pull @ stacked + np.einsum("ih,ijh->j", by_entry.sum(axis=0), self.unpack)
-            return Quadratic(curvature, -gradient)
+            by_covariance = np.einsum("ih,ijh->j", by_entry.sum(axis=0), self.unpack)
+            gradient = weighted @ stacked + by_covariance
+            return Quadratic(gauss_newton, -gradient)
 
         return cost, linearise
 
@@ -108,39 +111,46 @@ def _inverse(factor: Array) -> Array:
     return lower + np.tril(lower, -1).T
 
 
-def linear_directions(beliefs: Sequence[Belief], iterate: bool) -> Iterator[tuple[Array, Test]]:
+def linear_directions(
+    posteriors: Sequence[HessianPosterior], iterate: bool
+) -> Iterator[tuple[Array, Test]]:
     """V with one more column each time, and the test of all its columns together.
 
     Each column starts from the SVD special case. With ``iterate`` it is then the most likely
     direction among those left: step 2 of the paper's procedure.
     """
-    gram = np.sum([belief.special_case() for belief in beliefs], axis=0)
+    gram = np.sum([posterior.special_case() for posterior in posteriors], axis=0)
     V = np.empty((len(gram), 0))
     while (left := complement(V.T)).size:
         v = left @ np.linalg.eigh(left.T @ gram @ left)[1][:, 0]
         if iterate and left.shape[1] > 1:
-            v = _most_likely(beliefs, V, v)
+            v = _most_likely(posteriors, V, v)
         V = np.column_stack([V, v])
-        tests = [belief.test(V) for belief in beliefs]  # the outputs are independent
+        tests = [posterior.test(V) for posterior in posteriors]  # the outputs are independent
         totals = np.sum([(test.eta_bar, test.eta, test.rank) for test in tests], axis=0)
         yield V, Test(totals[0], totals[1], int(totals[2]))
 
 
-def _most_likely(beliefs: Sequence[Belief], V: Array, start: Array) -> Array:
+def _most_likely(posteriors: Sequence[HessianPosterior], V: Array, start: Array) -> Array:
     def tangent(v: Array) -> Array:
         return complement(np.vstack([V.T, v]))
 
     def evaluate(v: Array) -> Evaluation:
-        parts = [belief.surprise(v) for belief in beliefs]
+        costs, linearisers = zip(
+            *(posterior.cost_along(v) for posterior in posteriors), strict=True
+        )
 
         def linearise() -> Quadratic:
-            curvature, downhill = map(sum, zip(*(part[1]() for part in parts), strict=True))
+            hessian, descent = map(sum, zip(*(one() for one in linearisers), strict=True))
             T = tangent(v)
-            return Quadratic(T.T @ curvature @ T, T.T @ downhill)
+            return Quadratic(T.T @ hessian @ T, T.T @ descent)
 
-        return sum(part[0] for part in parts), linearise
+        return sum(costs), linearise
 
-    return minimise(start, evaluate, lambda v, step: unit_rows(v + tangent(v) @ step), 15, 0.01)[0]
+    def move(v: Array, step: Array) -> Array:
+        return unit_rows(v + tangent(v) @ step)
+
+    return minimise(start, evaluate, move, ITERATIONS, TOLERANCE).point
 
 
 def processes(X: Array, rows: Rows) -> list[gp.GaussianProcess]:
@@ -150,7 +160,7 @@ def processes(X: Array, rows: Rows) -> list[gp.GaussianProcess]:
     """
     dither = np.sqrt(rows.floor)[:, None] * np.random.default_rng(0).normal(size=rows.Y.shape)
     fits = [gp.fit(X, y / y.std()) for y in rows.Y + dither]  # rounding error is no signal
-    return [replace(fit, beta=max(fit.beta, LEAST_NOISE**2)) for fit in fits]
+    return [replace(fit, beta=max(fit.beta, NOISE_FLOOR**2)) for fit in fits]
 
 
 def check_affordable(shape: tuple[int, ...], outputs: int = 1) -> None:
@@ -171,19 +181,19 @@ def hessian_subspace(
     p, scale = len(problem.names), problem.whitening.scale
     X = (problem.Z - problem.whitening.mean) / scale
     points = X[spread(len(X), CONSTRAINTS // p)]
-    beliefs = [Belief(process, points) for process in processes(X, problem.rows)]
+    posteriors = [HessianPosterior(process, points) for process in processes(X, problem.rows)]
 
     M, trials = np.eye(p), {p: _trial(None, 0)}
-    for V, test in linear_directions(beliefs, iterate):
+    for V, test in linear_directions(posteriors, iterate):
         q = p - V.shape[1]
-        trials[q] = _trial(test, V.shape[1] * len(points) * len(beliefs))
+        trials[q] = _trial(test, V.shape[1] * len(points) * len(posteriors))
         if test.eta_bar > test.threshold if dimension is None else q < dimension:
             break
         M = complement(V.T).T
     return M / scale, trials
 
 
-def _trial(test: Test | None, printed_freedom: int) -> dict[str, Any]:
+def _trial(test: Test | None, rK: int) -> dict[str, Any]:
     labels = "-2 ln eta_bar", "-2 ln eta", "rank", "chi2(rank)", "chi2(rK)", "verdict"
     if test is None:
         return dict.fromkeys(labels) | {"verdict": "the start"}
@@ -193,7 +203,7 @@ def _trial(test: Test | None, printed_freedom: int) -> dict[str, Any]:
         test.eta,
         test.rank,
         test.threshold,
-        chdtri(printed_freedom, LEVEL),
+        chdtri(rK, LEVEL),
         verdict,
     )
     return dict(zip(labels, cells, strict=True))

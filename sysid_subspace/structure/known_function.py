@@ -22,6 +22,10 @@ MAX_POINTS = 100_000
 FIRST_POINTS = 100  # derivatives are taken at these; the rest only check the result
 STEP = 1e-4  # of each variable's spread
 CLEAR = 10  # times the error of the differences
+NUDGE = 10  # steps: further probes lie this far off the points, in case those share a plane
+TOLERANCE, ROUNDING = 1e-6, 1e-9  # of F's spread and of its size: a misfit within them is none
+WORST_POINTS = 5  # that a decomposition misses; they join the probes
+SAME_SUBSPACE = 0.01  # degrees: enough for an M typed in with four digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +91,20 @@ def decompose_function(
         side of eq. (1), in discrete or continuous time, with z = (states, inputs).
     points : (K, p)
         The region: F is evaluated at these, close to them and between them.
+    names : list of str, optional
+        Of the p variables. By default a system's own, or z1, z2, ...
+
+    Returns
+    -------
+    Decomposition
+        Its f calls F, so it is exact.
+
+    Examples
+    --------
+    >>> points = np.random.default_rng(0).normal(size=(50, 3))
+    >>> found = sid.decompose_function(lambda z: np.sin(3 * z[0] + 4 * z[1]) + z[2], points)
+    >>> found.M[0, :2].round(3)
+    array([0.6, 0.8])
     """
     points, outputs = np.atleast_1d(as_numbers(points, "points")), None
     if hasattr(F, "dynamics") or hasattr(F, "den"):
@@ -104,9 +122,10 @@ def decompose_function(
     A = known.jacobian(z0)[0]
 
     probes = points[spread(len(points), max(FIRST_POINTS, 2 * p))]
-    nudges = np.random.default_rng(0).normal(size=(p + 1, p)) * 10 * STEP * known.scale
+    nudges = np.random.default_rng(0).normal(size=(p + 1, p)) * NUDGE * STEP * known.scale
     probes = np.vstack([probes, np.resize(probes, nudges.shape) + nudges])
-    tolerance = 1e-6 * values.std(axis=0) + 1e-9 * (abs(values) + abs(points) @ abs(A).T).max(0)
+    size = (abs(values) + abs(points) @ abs(A).T).max(axis=0)
+    tolerance = TOLERANCE * values.std(axis=0) + ROUNDING * size
     for _ in range(p + 1):
         strengths, axes = _changes(known, probes)
         M = readable_basis(axes[: (strengths > CLEAR).sum()] / known.scale, known.scale)
@@ -114,11 +133,11 @@ def decompose_function(
         misfit = abs(values - points @ A.T - f.values(points @ M.T)) / (tolerance + 1e-300)
         if misfit.max() <= 1:
             break
-        probes = np.vstack([probes, points[np.argsort(-misfit.max(axis=1))[:5]]])
+        probes = np.vstack([probes, points[np.argsort(-misfit.max(axis=1))[:WORST_POINTS]]])
     else:
         raise ValueError(
-            f"F jumps on the way to z = {probes[-5:][0]}, and derivatives cannot see a jump. "
-            "Smooth it (tanh for sign), or use decompose(points, values)"
+            f"F jumps on the way to z = {probes[-WORST_POINTS:][0]}, and derivatives cannot see a "
+            "jump. Smooth it (tanh for sign), or use decompose(points, values)"
         )
     trials = {
         q: {
@@ -148,7 +167,26 @@ def decompose_function(
 def is_minimal(F: Any, M: ArrayLike, points: ArrayLike) -> bool:
     """The paper's lemma: whether M has full rank, and null(M) is the Hessians' common null space.
 
-    F and ``points`` are as in :func:`decompose_function`. M may be out by 0.01°.
+    Parameters
+    ----------
+    F : callable or python-control system
+        As in :func:`decompose_function`.
+    M : (q, p)
+        It may be out by 0.01°.
+    points : (K, p)
+        The region.
+
+    Returns
+    -------
+    bool
+
+    Examples
+    --------
+    >>> points = np.random.default_rng(0).normal(size=(50, 2))
+    >>> sid.is_minimal(lambda z: (z[0] - z[1]) ** 2, [[1, -1]], points)
+    True
+    >>> sid.is_minimal(lambda z: (z[0] - z[1]) ** 2, np.eye(2), points)
+    False
     """
     minimal = decompose_function(F, points)
     if np.size(M) == 0:
@@ -159,7 +197,7 @@ def is_minimal(F: Any, M: ArrayLike, points: ArrayLike) -> bool:
     basis = basis * minimal.scale
     if not len(basis) == np.linalg.matrix_rank(basis) == minimal.dimension:
         return False
-    return subspace_angle(as_basis(basis), minimal.M * minimal.scale) < 0.01
+    return subspace_angle(as_basis(basis), minimal.M * minimal.scale) < SAME_SUBSPACE
 
 
 def _changes(known: _Known, probes: Array) -> tuple[Array, Array]:

@@ -8,22 +8,24 @@ from numpy.typing import ArrayLike
 
 from .._arrays import Array, Seed, as_columns, spread
 from .._runtime import single_threaded
-from ..regression.varpro import Fit, fit
+from ..regression.varpro import ROUND, Fit, fit
 from ..regression.whitening import unit_rows
 from ..signals.lags import Regressors
 from .decomposition import Decomposition
 from .evidence import Search, without_outliers
-from .hessian import LEVEL, Belief, linear_directions, processes
+from .hessian import LEVEL, HessianPosterior, linear_directions, processes
 from .methods import fit_along
 from .problem import Problem
 from .subspaces import complement, orthonormal, readable_basis, subspace_angle
 from .uniformity import bend_test
 from .wording import plural
 
-POINTS, MAX_POINTS = 50, 2000
+POINTS, MAX_POINTS = 50, 2000  # the paper takes 50
+POOL, CENTRAL = 5000, 0.9  # the points are chosen among so many rows, less the outermost
 PROCESS_ROWS = 1000  # the pointwise estimates use a sample of the rows
-VERDICT_ROWS = 100_000
+VERDICT_ROWS = 100_000  # in one stretch, so that their autocorrelation is kept
 PROCESS_AXES = 6  # with more regressors, the process sees M and the most suspect directions
+SUSPECTS = 2  # of those
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -207,7 +209,7 @@ def pointwise(
     if len(M) < p:
         middle = max(len(problem.Z) - VERDICT_ROWS, 0) // 2
         rows = problem.rows[np.arange(len(problem.Z))[middle : middle + VERDICT_ROWS]]
-        regional, kept = without_outliers(rows, fit(rows, regional.expansion, 12))
+        regional, kept = without_outliers(rows, fit(rows, regional.expansion, 2 * ROUND))
         found, tried = bend_test(rows[kept], regional, problem.hints, generator)
         suspects = tried[np.argsort(found)]
         *hinted, first, second = np.minimum(found, 1).tolist()
@@ -226,9 +228,9 @@ def _regional(problem: Problem, rng: np.random.Generator) -> Fit:
 
 
 def _covering(X: Array) -> Array:
-    """Indices of rows that cover the central 90% of the data evenly."""
-    pool = spread(X.shape[1], 5000)
-    pool = pool[np.argsort((X[:, pool] ** 2).sum(axis=0))[: int(np.ceil(0.9 * len(pool)))]]
+    """Indices of rows that cover the central part of the data evenly."""
+    pool = spread(X.shape[1], POOL)
+    pool = pool[np.argsort((X[:, pool] ** 2).sum(axis=0))[: int(np.ceil(CENTRAL * len(pool)))]]
     chosen, distances = [pool[0]], np.full(len(pool), np.inf)
     while len(chosen) < min(POINTS, len(pool)):
         distances = np.minimum(distances, ((X[:, pool] - X[:, chosen[-1:]]) ** 2).sum(axis=0))
@@ -243,14 +245,15 @@ def _local_estimates(
     (q, p), whitening = M.shape, problem.whitening
     sample = spread(len(problem.Z), PROCESS_ROWS)
     view = np.diag(1 / whitening.scale)
-    if p > max(PROCESS_AXES, q + 2):
-        axes = orthonormal(np.vstack([whitening.directions(M), suspects[:2]]))
+    if p > max(PROCESS_AXES, q + SUSPECTS):
+        axes = orthonormal(np.vstack([whitening.directions(M), suspects[:SUSPECTS]]))
         view = axes @ whitening.matrix
     fitted = processes((problem.Z[sample] - whitening.mean) @ view.T, problem.rows[sample])
     statistics, thresholds = np.zeros((2, len(points), len(view) + 1))
     directions = np.tile(M, (len(points), 1, 1))
     for k, point in enumerate((points - whitening.mean) @ view.T):
-        for V, test in linear_directions([Belief(f, point[None]) for f in fitted], iterate=True):
+        posteriors = [HessianPosterior(process, point[None]) for process in fitted]
+        for V, test in linear_directions(posteriors, iterate=True):
             dimension = len(view) - V.shape[1]
             statistics[k, dimension], thresholds[k, dimension] = test.eta_bar, test.threshold
             if dimension == q > 0:

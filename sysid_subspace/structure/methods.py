@@ -13,10 +13,11 @@ from ..signals.lags import Regressors
 from .decomposition import Decomposition
 from .evidence import MAX_DIMENSION, Search, linear_fit, without_outliers
 from .hessian import check_affordable, hessian_subspace
-from .problem import Problem
+from .problem import SPARE_ROWS, Problem
 from .wording import as_table
 
 METHODS = ("evidence", "hessian", "svd")
+ROWS_PER_PARAMETER = 10  # the usual rule of thumb; with fewer, a note warns
 
 
 @single_threaded
@@ -41,8 +42,22 @@ def decompose(
     method : "evidence", "hessian" or "svd"
         The default costs time linear in N. "hessian" is the paper's iterative procedure
         (section 3.1) and "svd" its special case, eqs. (5) and (6).
-    names : of the regressors, optional
-    rng : seeds the search, so that a call repeats exactly
+    names : list of str, optional
+        Of the regressors.
+    rng : int or numpy.random.Generator
+        Seeds the search, so that a call repeats exactly.
+
+    Returns
+    -------
+    Decomposition
+        With M of shape (dimension, p).
+
+    Examples
+    --------
+    >>> Z = np.random.default_rng(0).normal(size=(300, 3))
+    >>> found = sid.decompose(Z, Z[:, 2] + np.tanh(Z[:, 0] - Z[:, 1]))
+    >>> found.dimension, sid.subspace_angle(found.M, [1, -1, 0]) < 0.1
+    (1, True)
     """
     if method not in METHODS:
         raise ValueError(f"method must be one of {METHODS}, not {method!r}")
@@ -60,7 +75,7 @@ def decompose(
     notes = []
     if dimension is None and best.expansion.dimension == MAX_DIMENSION < p:
         notes.append(f"The search stops at {MAX_DIMENSION} directions; there may be more.")
-    if len(problem.Z) < 10 * (p + 3):
+    if len(problem.Z) < ROWS_PER_PARAMETER * (p + SPARE_ROWS):
         notes.append(f"{len(problem.Z)} rows are few for {p} regressors: much could go unseen.")
     return problem.decomposition(best, kept, method, as_table(search.trials), notes)
 

@@ -15,7 +15,10 @@ from .decomposition import Decomposition, in_user_units
 from .evidence import GROSS, detrended, linear_fit, without_outliers
 from .wording import Table, plural
 
-SPARE_ROWS = 3
+SPARE_ROWS = 3  # beyond one for each regressor: the offset, and two to show a noise level
+ROUNDING = 1e-20  # the variance of standardised Y that is rounding error
+HINT_WORK = 2_000_000  # regressors tried alone, times rows
+INVOLVED = 1e-4  # the least weight of a regressor that is named as part of a dependence
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +51,7 @@ class Problem:
 
         centre = np.median(Y, axis=0)
         spread = np.where(np.ptp(Y, axis=0) > 0, abs(Y - centre).mean(axis=0), 1)
-        rows = Rows(whitening(Z), ((Y - centre) / spread).T.copy(), np.full(len(spread), 1e-20))
+        rows = Rows(whitening(Z), ((Y - centre) / spread).T.copy(), np.full(len(spread), ROUNDING))
         rows, linear = detrended(rows, without_outliers(rows, linear_fit(rows))[1])
         outputs = as_names(outputs, Y.shape[1], "y")
         return cls(Z, Y, names, outputs, whitening, rows, linear, centre, spread)
@@ -57,7 +60,7 @@ class Problem:
     def hints(self) -> Array:
         """Whitened directions that physics favours: the linear term, and each regressor alone."""
         alone = self.whitening.directions(np.eye(len(self.names)))
-        return np.vstack([unit_rows(self.linear[1:].T), alone[: 2_000_000 // len(self.Z)]])
+        return np.vstack([unit_rows(self.linear[1:].T), alone[: HINT_WORK // len(self.Z)]])
 
     @property
     def hint_names(self) -> list[str]:
@@ -103,7 +106,7 @@ def checked_whitening(Z: Array, names: Sequence[str]) -> Whitening:
             raise ValueError(f"the regressor {name} is constant: leave it out, or excite it")
     whitening = Whitening.of(Z)
     if len(whitening.dependences):
-        involved = abs(whitening.dependences).max(axis=0) > 1e-4
+        involved = abs(whitening.dependences).max(axis=0) > INVOLVED
         raise ValueError(
             f"the regressors {', '.join(np.array(names)[involved])} are linearly dependent "
             "(duplicated or collinear): drop one, use fewer lags, or excite the plant more richly"

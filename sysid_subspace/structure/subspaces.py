@@ -6,6 +6,10 @@ from scipy.linalg import subspace_angles
 
 from .._arrays import Array, as_numbers
 
+# Reweighted least squares takes |x| + softness for |x|, and lowers that down to rounding error.
+SOFTNESSES = np.geomspace(0.1, 1e-12, 40)
+APART = 0.2  # the sine of the least angle from a row to those before it, for a sound basis
+
 
 def as_basis(M: ArrayLike, name: str = "M") -> Array:
     """A matrix whose rows span a subspace; a vector is one row."""
@@ -20,6 +24,21 @@ def subspace_angle(M1: ArrayLike, M2: ArrayLike) -> float:
 
     Where the dimensions differ, it is the angle by which the smaller space leaves the larger.
     The zero subspace is at 90° to every other.
+
+    Parameters
+    ----------
+    M1, M2 : (q, p) or (p,)
+        The numbers of rows may differ.
+
+    Returns
+    -------
+    float
+        From 0 to 90.
+
+    Examples
+    --------
+    >>> round(sid.subspace_angle([1, 0], [1, 1]))
+    45
     """
     first, second = as_basis(M1, "M1"), as_basis(M2, "M2")
     if first.shape[1] != second.shape[1]:
@@ -47,14 +66,14 @@ def sparsest_basis(M: Array) -> Array:
     basis = orthonormal(M)
     rows = np.linalg.qr(basis.T)[0] @ basis  # each axis, projected on the span
     rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-300
-    for softness in np.geomspace(0.1, 1e-12, 40 if q > 1 else 1):  # reweighted least squares
+    for softness in SOFTNESSES if q > 1 else SOFTNESSES[:1]:
         forms = (basis / (abs(rows[:, None]) + softness)) @ basis.T
         rows = np.linalg.eigh(forms)[1][:, :, 0] @ basis
     candidates = np.vstack([rows[np.argsort(abs(rows).sum(axis=1))], basis])
     chosen = np.empty((0, p))
     while len(chosen) < q:
         apart = np.linalg.norm(candidates @ complement(chosen), axis=1)
-        chosen = np.vstack([chosen, candidates[np.argmax(apart >= min(0.2, apart.max()))]])
+        chosen = np.vstack([chosen, candidates[np.argmax(apart >= min(APART, apart.max()))]])
     return chosen[np.argsort(chosen**2 @ np.arange(p))]
 
 

@@ -1,7 +1,7 @@
 """A calibrated test of whether one M fits the whole region.
 
 Pointwise estimates are correlated in space even when one M fits, so their pattern is no test.
-Instead the residual of the regional fit is scored against the terms that a bend would add.
+Instead, a score test asks if the terms that a bend would add explain the regional fit's residual.
 """
 
 from collections.abc import Iterator
@@ -10,15 +10,17 @@ import numpy as np
 from scipy.special import chdtrc
 
 from .._arrays import Array
-from ..regression import units as offers
 from ..regression.expansion import Design
 from ..regression.held_out import long_run_covariance, rms
+from ..regression.units import cross_terms, curve
 from ..regression.varpro import Fit, Rows, covariance_window
 from ..regression.whitening import unit_rows
 from .starts import promising_directions
 from .subspaces import complement
 
 NEGLIGIBLE = 3e-3  # of the nonlinear part: a smaller bend is not told from the error in f
+WITHIN_M = 0.02  # the sine of the angle below which a direction is M's own, and so no bend
+REACH = 3  # standard deviations; rows further out would otherwise decide alone
 
 
 def bend_test(
@@ -35,9 +37,9 @@ def bend_test(
     outside = complement(shape.W)
     rich = shape
     for axis in np.eye(shape.dimension):  # misfit within the subspace is no bend
-        rich = rich.plus(offers.curve(axis, shape.W @ rows.X))
+        rich = rich.plus(curve(axis, shape.W @ rows.X))
     if shape.dimension > 1:
-        rich = rich.plus(offers.cross_terms(shape.W @ rows.X, 3))
+        rich = rich.plus(cross_terms(shape.W @ rows.X, 3))
     design = Design(rich, rows.X)
     p_values = np.ones(len(suspects))
     for o, residual in enumerate(residuals):
@@ -48,7 +50,7 @@ def bend_test(
         floor = rows.floor[o] + NEGLIGIBLE**2 * rms(rows.Y[o]) ** 2
         slopes = design.by_rho(weights)
         for i, (direction, used) in enumerate(suspects):
-            if np.linalg.norm(direction @ outside) < 0.02:
+            if np.linalg.norm(direction @ outside) < WITHIN_M:
                 continue
             terms = _bends(direction @ rows.X, slopes, design.rho) * used
             terms = _span(terms - (terms @ explained.T) @ explained) * used
@@ -73,12 +75,12 @@ def _suspects(
     first = np.arange(len(rows)) < len(rows) // 2
     for half in (first, ~first):
         found = promising_directions(rows.X[:, half], residuals[:, half], hints, 1, rng)
-        yield found[0], 1.0 * ~half
+        yield found[0], (~half).astype(float)
 
 
 def _bends(s: Array, slopes: Array, rho: Array) -> Array:
     """To first order, what F gains if rho bends along s, or if F itself curves along it."""
-    s = 3 * np.tanh(s / 3)  # far rows would otherwise decide alone
+    s = REACH * np.tanh(s / REACH)
     return np.vstack([slopes * s**2, slopes * s**3, s**2, s**3, np.tanh(rho) * s])
 
 

@@ -42,8 +42,8 @@ def test_relevance_finds_the_group_in_use_and_its_marginal_likelihood():
     features = rng.normal(size=(6, 100))
     y = features[:3].sum(axis=0) + 0.3 * rng.normal(size=100)
     found = relevance(features @ features.T, features @ y, y @ y, np.repeat([0, 1], 3), 100)
-    assert found.worth[0] > 100
-    assert found.worth[3] < 1
+    assert found.log_bayes_factors[0] > 100
+    assert found.log_bayes_factors[3] < 1
     shape = np.eye(100) + features.T / found.penalty @ features
     exact = multivariate_normal(cov=shape * (y @ np.linalg.solve(shape, y)) / 100).logpdf(y)
     assert -2 <= found.evidence - 50 * np.log(2 * np.pi * np.e) - exact <= -0.99

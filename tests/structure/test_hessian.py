@@ -3,7 +3,7 @@ import paper_examples
 import pytest
 
 import sysid_subspace as sid
-from sysid_subspace.structure.hessian import Belief
+from sysid_subspace.structure.hessian import HessianPosterior
 
 
 @pytest.mark.parametrize(
@@ -39,14 +39,17 @@ def test_the_statistic_and_its_gradient_follow_from_the_posterior():
     rng = np.random.default_rng(0)
     Z = rng.normal(size=(60, 2))
     process = sid.gp.GaussianProcess(Z, np.sin(Z[:, 0]) * Z[:, 1], np.array([1.0, 2]), 1.0, 0.1)
-    belief, hessians, v = Belief(process, Z[:2]), process.hessians(Z[:2]), np.array([0.6, 0.8])
+    posterior = HessianPosterior(process, Z[:2])
+    hessians, v = process.hessians(Z[:2]), np.array([0.6, 0.8])
     mean = (hessians.mean @ v).ravel()
     covariance = np.einsum("kijlmn,j,n->kilm", hessians.covariance, v, v).reshape(4, 4)
-    test = belief.test(v[:, None])
+    test = posterior.test(v[:, None])
     assert test.eta_bar == pytest.approx(mean @ np.linalg.solve(covariance, mean), rel=0.01)
     assert (test.rank, test.eta > test.eta_bar) == (4, True)
-    numeric = [belief.surprise(v - h)[0] - belief.surprise(v + h)[0] for h in 1e-6 * np.eye(2)]
-    np.testing.assert_allclose(belief.surprise(v)[1]()[1], np.array(numeric) / 2e-6, rtol=1e-5)
+    numeric = [
+        posterior.cost_along(v - h)[0] - posterior.cost_along(v + h)[0] for h in 1e-6 * np.eye(2)
+    ]
+    np.testing.assert_allclose(posterior.cost_along(v)[1]()[1], np.array(numeric) / 2e-6, rtol=1e-5)
 
 
 def test_a_large_problem_is_refused_with_the_alternative():

@@ -36,6 +36,7 @@ class Plant(ABC):
 
     @property
     def dimension(self) -> int:
+        """The number of rows of ``M``."""
         return len(self.M)
 
     def simulate(
@@ -43,7 +44,24 @@ class Plant(ABC):
     ) -> Data:
         """The record under the input ``u``, with white Gaussian noise of these deviations.
 
-        ``noise`` is added to the measurement. ``process_noise`` enters the plant itself.
+        Parameters
+        ----------
+        u : (N,)
+        noise : float
+            Added to the measurement.
+        process_noise : float
+            Enters the plant itself.
+        rng : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        Data
+            Of N samples.
+
+        Examples
+        --------
+        >>> sid.plants.tanh_feedback().simulate(np.ones(3)).y.round(3)
+        array([0.   , 0.386, 0.277])
         """
         if min(noise, process_noise) < 0:
             raise ValueError("noise and process_noise are standard deviations: none is negative")
@@ -56,7 +74,12 @@ class Plant(ABC):
         return Data(inputs, y + noise * outside, self.dt)
 
     def to_control(self) -> Any:
-        """The noise-free plant as a python-control system, at rest in the zero state."""
+        """The noise-free plant as a python-control system, at rest in the zero state.
+
+        Returns
+        -------
+        control.NonlinearIOSystem
+        """
         import control
 
         update, output, states = self._equations()
@@ -71,7 +94,17 @@ class Plant(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Feedback(Plant):
-    """y(t) = law(y(t−1), ..., y(t−order), u(t−1)) + process noise."""
+    """y(t) = law(y(t−1), ..., y(t−order), u(t−1)) + process noise.
+
+    Parameters
+    ----------
+    law : callable
+        Takes order + 1 numbers, and returns one.
+    M : (q, order + 1) array
+        The combinations of its arguments that it is nonlinear in.
+    dt : float
+        The sampling time in seconds.
+    """
 
     law: Callable[..., float] = field(repr=False)
     M: Array
@@ -79,10 +112,12 @@ class Feedback(Plant):
 
     @property
     def y_lags(self) -> list[int]:  # type: ignore[override]
+        """1 to the order."""
         return list(range(1, self.M.shape[1]))
 
     @property
     def u_lags(self) -> list[int]:  # type: ignore[override]
+        """Only 1."""
         return [1]
 
     def _respond(self, u: Array, disturbance: Array) -> Array:
@@ -104,19 +139,50 @@ def _squash(rho: float) -> float:
 
 
 def tanh_feedback() -> Feedback:
-    """The paper's eq. (7): y(t) = 0.5 (tanh rho + 0.01 rho), with rho = u(t−1) − y(t−1)."""
+    """The paper's eq. (7): y(t) = 0.5 (tanh rho + 0.01 rho), with rho = u(t−1) − y(t−1).
+
+    Returns
+    -------
+    Feedback
+        Of dimension 1.
+    """
     return Feedback(lambda y, u: _squash(u - y), np.array([[1, -1]]) / np.sqrt(2))
 
 
 def sine_feedback(a: float = 1.0) -> Feedback:
-    """The paper's section 4.1 (ii): rho = u(t−1) − sin(a y(t−1)) / a, of dimension 2."""
+    """The paper's section 4.1 (ii): rho = u(t−1) − sin(a y(t−1)) / a, of dimension 2.
+
+    Parameters
+    ----------
+    a : float
+        How far rho bends. At 0 this is :func:`tanh_feedback`.
+
+    Returns
+    -------
+    Feedback
+    """
     if a == 0:
         return tanh_feedback()
     return Feedback(lambda y, u: _squash(u - math.sin(a * y) / a), np.eye(2))
 
 
 def duffing(damping: float = 0.1, cubic: float = 1.0, dt: float = 0.25) -> Feedback:
-    """y'' + 2 damping y' + y + cubic y³ = u, by central differences: nonlinear in y(t−1) alone."""
+    """y'' + 2 damping y' + y + cubic y³ = u, by central differences: nonlinear in y(t−1) alone.
+
+    Parameters
+    ----------
+    damping : float
+        The damping ratio of small swings, whose frequency is 1 rad/s.
+    cubic : float
+        Positive for a spring that hardens.
+    dt : float
+        The sampling time in seconds.
+
+    Returns
+    -------
+    Feedback
+        Of dimension 1.
+    """
 
     def law(y1: float, y2: float, u: float) -> float:
         force = u - y1 - cubic * y1 * y1 * y1
@@ -128,9 +194,23 @@ def duffing(damping: float = 0.1, cubic: float = 1.0, dt: float = 0.25) -> Feedb
 class WienerHammerstein(Plant):
     """A filter, a static function f of the hidden signal, and a second filter.
 
-    A filter is its taps, a pair (b, a) as in ``scipy.signal.lfilter``, or a discrete
-    ``control.TransferFunction``. Process noise is added to the hidden signal. With a recursive
-    filter, ``M`` and ``u_lags`` stop where the impulse responses have fallen to 1e-9.
+    Process noise is added to the hidden signal. With a recursive filter, ``M`` and ``u_lags`` stop
+    where the impulse responses have fallen to 1e-9.
+
+    Parameters
+    ----------
+    input_filter, output_filter : taps, (b, a), or control.TransferFunction
+        The pair is as in ``scipy.signal.lfilter``, and the transfer function is discrete.
+    f : callable
+        From (N,) to (N,).
+    dt : float
+        The sampling time in seconds.
+
+    Examples
+    --------
+    >>> plant = sid.plants.WienerHammerstein([1, 0.5], np.square, [0, 2])
+    >>> plant.simulate([1, 0, 0, 0]).y.tolist()
+    [0.0, 2.0, 0.5, 0.0]
     """
 
     def __init__(
@@ -166,7 +246,13 @@ class WienerHammerstein(Plant):
 
 
 def paper_wiener_hammerstein() -> WienerHammerstein:
-    """The paper's example (ii): y(t) = 0.3 rho(t)³ + 0.165 rho(t−2)³."""
+    """The paper's example (ii): y(t) = 0.3 rho(t)³ + 0.165 rho(t−2)³.
+
+    Returns
+    -------
+    WienerHammerstein
+        Of dimension 2, with rho(t) = 0.9184 u(t) + 0.3674 u(t−1).
+    """
     return WienerHammerstein([0.9184, 0.3674], lambda rho: rho**3, [0.3, 0, 0.165], dt=0.1)
 
 

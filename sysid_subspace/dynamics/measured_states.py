@@ -33,10 +33,24 @@ def state_model(decomposition: Decomposition, states: int | Sequence[str], dt: f
 
     Parameters
     ----------
-    decomposition
+    decomposition : Decomposition
         Of the next states, or of the states' derivatives. The states come first in z.
-    states : their number, or their names
-    dt : the sampling time, or 0 for continuous time
+    states : int or list of str
+        Their number, or their names.
+    dt : float
+        The sampling time in seconds, or 0 for continuous time.
+
+    Returns
+    -------
+    control.NonlinearIOSystem
+        Its inputs are the rest of z, and its ``linearize`` uses the derivatives of f.
+
+    Examples
+    --------
+    >>> points = np.random.default_rng(0).normal(size=(50, 2))
+    >>> found = sid.decompose_function(lambda z: z[1] - np.sin(z[0]), points)
+    >>> sid.state_model(found, states=1, dt=0).linearize(0, 0).A.round(3)
+    array([[-1.]])
     """
     from .export import ExactSystem, labels
 

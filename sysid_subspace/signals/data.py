@@ -31,6 +31,12 @@ class Data:
         What was skipped or assumed in making the record. They are printed with it.
     resampled : bool
         Whether the signals were filtered without delay, which mixes later samples into each.
+
+    Examples
+    --------
+    >>> data = sid.Data([0, 1, 1, 1], [0, 0, 0.5, 0.75], dt=0.1, inputs="volts", outputs="angle")
+    >>> data[1:]
+    Record of 3 samples, every 0.1 s: volts -> angle
     """
 
     U: Array  #: the inputs, always (N, channels)
@@ -78,7 +84,7 @@ class Data:
 
     @property
     def time(self) -> Array:
-        """Seconds from the first sample, or sample numbers where ``dt`` is True."""
+        """(N,): seconds from the first sample, or sample numbers where ``dt`` is True."""
         return np.arange(len(self)) * float(self.dt)
 
     @classmethod
@@ -93,7 +99,28 @@ class Data:
         time_unit: str | float | None = None,
         resample: float | None = None,
     ) -> "Data":
-        """A record from the columns of a pandas DataFrame, by the rules of :func:`read`."""
+        """A record from the columns of a pandas DataFrame, by the rules of :func:`read`.
+
+        Parameters
+        ----------
+        frame : pandas.DataFrame
+            An index that has a name, or holds times, counts as a last column.
+        inputs, outputs : a column or a list of them
+            By name, or by 0-based number.
+        time, dt, time_unit, resample : optional
+            As in :func:`read`.
+
+        Returns
+        -------
+        Data
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> frame = pd.DataFrame({"time_ms": [0, 20, 40], "u": [0, 1, 1], "y": [0, 0, 0.5]})
+        >>> sid.Data.from_frame(frame, "u", "y").dt
+        0.02
+        """
         from .assembly import Request, assemble
         from .tables import Table
 
@@ -103,7 +130,18 @@ class Data:
 
     @classmethod
     def from_response(cls, response: Any) -> "Data":
-        """A record from one trace of a python-control ``TimeResponseData``."""
+        """A record from one trace of a python-control simulation.
+
+        Parameters
+        ----------
+        response : control.TimeResponseData
+            With its inputs, on evenly spaced times, as ``control.forced_response`` gives it.
+
+        Returns
+        -------
+        Data
+            With the response's names.
+        """
         if response.u is None or response.ntraces > 1:
             raise ValueError("the response must hold one trace, with its inputs")
         steps = np.diff(response.t)
@@ -132,7 +170,7 @@ class Data:
 
         Examples
         --------
-        >>> slow = Data(np.zeros(1001), np.ones(1001), dt=0.001).resample(0.01)
+        >>> slow = sid.Data(np.zeros(1001), np.ones(1001), dt=0.001).resample(0.01)
         >>> len(slow), slow.dt
         (101, 0.01)
         """

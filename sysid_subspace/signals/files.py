@@ -49,7 +49,8 @@ def read(
         ``Ts`` or ``fs``.
     dt : float, optional
         The file's sampling time in seconds. Where neither the call nor the file gives one, the
-        record counts in samples.
+        record counts in samples. With ``time`` too, it must agree with that column's unit, if the
+        column has one.
     sheet : optional
         Of a workbook. It is needed only where several sheets have the columns.
     time_unit : str or float, optional
@@ -65,8 +66,10 @@ def read(
 
     Examples
     --------
-    >>> data = read("rig.csv", inputs="volts", outputs="angle")  # doctest: +SKIP
-    >>> data = read(["u.mat", "y.mat"], "u", "y", resample=0.01)  # doctest: +SKIP
+    >>> with open("rig.csv", "w") as file:
+    ...     print("time (ms),volts,angle", "0,0,0", "20,1,0", "40,1,0.5", sep="\\n", file=file)
+    >>> sid.read("rig.csv", inputs="volts", outputs="angle")
+    Record of 3 samples, every 0.02 s: volts -> angle
     """
     paths = [path] if isinstance(path, str | os.PathLike) else list(path)
     if not paths:

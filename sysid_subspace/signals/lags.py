@@ -37,9 +37,23 @@ class Regressors:
 def regressors(data: Records, y_lags: LagChoice, u_lags: LagChoice) -> Regressors:
     """Arrange one or several records as a regression of y(t) on lagged signals.
 
-    An integer n means lags 1..n of each output, or 0..n of each input. A list gives exactly
-    those lags, and a mapping gives either by signal name. The columns hold outputs, then inputs,
-    by signal, lags ascending. No row spans a gap or two records.
+    Parameters
+    ----------
+    data : Data or list of Data
+        No row spans a gap or two records.
+    y_lags, u_lags : int, list of int, or a mapping from signal names to those
+        An integer n means lags 1..n of each output, or 0..n of each input. A list gives exactly
+        those lags.
+
+    Returns
+    -------
+    Regressors
+        The columns of Z, (rows, p), hold outputs, then inputs, by signal, lags ascending.
+
+    Examples
+    --------
+    >>> sid.regressors(sid.Data(np.arange(10), np.ones(10)), y_lags=2, u_lags=[1])
+    8 rows (2 dropped at starts and gaps): y(t-1), y(t-2), u(t-1) -> y
     """
     records = as_records(data)
     first = records[0]

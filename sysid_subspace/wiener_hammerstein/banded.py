@@ -45,6 +45,22 @@ def filters_from_subspace(M: ArrayLike) -> Filters:
     The input filter, shifted to each tap, is orthogonal to the linear subspace. For each length,
     the first shift gives a filter, that filter picks its taps, and the taps sharpen the filter;
     so no set of taps is enumerated.
+
+    Parameters
+    ----------
+    M : (q, p)
+        Independent rows, over p consecutive lags of one input.
+
+    Returns
+    -------
+    Filters
+        With q taps. Its ``fits`` says whether M has this structure at all.
+
+    Examples
+    --------
+    >>> filters = sid.filters_from_subspace([[4, 3, 0, 0], [0, 0, 4, 3]])
+    >>> filters.coefficients.round(3), filters.taps
+    (array([0.8, 0.6]), (0, 2))
     """
     basis = as_basis(M)
     q, p = basis.shape

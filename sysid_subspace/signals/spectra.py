@@ -29,6 +29,7 @@ LONGEST_DELAY = 0.25  # of the longest stretch, so that most of it is left after
 DELAY_PEAK = 9  # times the median correlation: six standard deviations of a Gaussian one
 TAPS = 4  # of an impulse response, from its peak: in differences, they hold most of a lag's power
 EXCITED = 0.05  # the least share of the power around it that an excited line or band has
+STEP_POWER = 0.5  # of the mean: a step's differences have this at every line, and leakage not
 ROUNDING = 1e-20  # a relative power below this is rounding error
 COLLINEAR = 1e-6  # the least singular value, relative to the largest, of distinct inputs
 
@@ -85,7 +86,7 @@ def frequency_response(data: Records) -> Any:
     bands = _bands(lines, highest)
     if not bands:
         raise ValueError(
-            f"no band of frequencies is excited by each of {', '.join(first.inputs)}: "
+            f"no band of frequencies is excited by {' and '.join(first.inputs)}: "
             "the record is too short, or its inputs move too little"
         )
 
@@ -257,11 +258,14 @@ def _strong_lines(lines: _Lines, band: slice) -> Array:
     """A band's frequencies that are more than the skirt of a sine in it, or in the next band."""
     count = band.stop - band.start
     around = slice(max(band.start - count, 0), band.stop + count)
-    frequency = lines.frequency[around]
-    power = np.sum(abs(lines.U[around, 0]) ** 2, axis=1)
-    strong = np.zeros(len(power), dtype=bool)
-    # A line may stand out in the differences, or in the signal itself.
-    for spectrum in power, power / np.sin(np.pi * frequency) ** 2:
+    frequency, U = lines.frequency[around], lines.U[around, 0]
+    # A line may stand out in the differences, or in the signal itself. The differences of a
+    # stretch's two ends add a constant to every line, which is no part of the signal's spectrum.
+    ends = np.median(U.real, axis=0) + 1j * np.median(U.imag, axis=0)
+    undifferenced = (U - ends) / np.sin(np.pi * frequency)[:, None]
+    strong = np.zeros(len(U), dtype=bool)
+    for transform in U, undifferenced:
+        spectrum = np.sum(abs(transform) ** 2, axis=1)
         strong |= spectrum >= EXCITED * spectrum.max()
     inside = slice(band.start - around.start, band.stop - around.start)
     return frequency[inside][strong[inside]]
@@ -276,7 +280,7 @@ def _is_excited(lines: _Lines, band: slice) -> bool:
         for part in (U, transients.removed(U, 0), transients.removed(U, DEGREE))
     )
     # The inputs are scaled to a mean power of one. A lone step's spectrum is smooth, but strong.
-    return bool(np.all((power > EXCITED) | (rough > EXCITED * varying + ROUNDING)))
+    return bool(np.all((power > STEP_POWER) | (rough > EXCITED * varying + ROUNDING)))
 
 
 def _offsets(frequency: Array, centre: float) -> Array:

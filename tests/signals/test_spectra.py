@@ -76,6 +76,13 @@ def test_a_multisine_gives_the_band_or_the_lines_that_it_excites():
     assert errors(response, FAST).max() < 0.1
 
 
+def test_leakage_is_not_taken_for_excitation():
+    response = sid.frequency_response(record(FAST, np.sin(0.3 * TIME)))
+    assert response.omega == pytest.approx(0.3, abs=0.01)
+    u = np.tile(sid.excitation.multisine(200, rng=0), 10)
+    assert sid.frequency_response(record(FAST, u)).omega[0] == pytest.approx(np.pi / 100, rel=0.01)
+
+
 def test_it_agrees_with_welchs_method_on_a_noisy_record():
     data = record(FAST, sid.excitation.gaussian(50_000, rng=0), noise=0.7)
     response = sid.frequency_response(data)

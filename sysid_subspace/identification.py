@@ -124,6 +124,7 @@ def identify(
             wanted, rivals = _families(data, family, given, order, delays, size > 1)
             select = partial(Selection.of_linear, wanted, rivals, dimension)
             selection = best_selection(search, select, focus, data.outputs)
+            selection.persist()
             fit, linear = selection.final_fits(whole)
             return (selection, linear), fit
 
@@ -141,9 +142,9 @@ def identify(
             table = as_table(
                 {0: _expected(selection.baseline) | {"verdict": "the best linear model"}}
             )
-            baseline = _finished(Finish(linear, search, record), table, [], None)
+            baseline = _finished(Finish(linear, search.anew(), record), table, [], None)
         notes = [*_remarks(selection, baseline), *_limits(selection, order), *notes]
-        return _finished(Finish(fit, search, record), _table(selection), notes, baseline)
+        return _finished(Finish(fit, selection.search, record), _table(selection), notes, baseline)
 
 
 def _families(

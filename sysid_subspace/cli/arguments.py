@@ -252,5 +252,6 @@ def _results(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("results").add_argument
     add("--save", metavar="MODEL.json", help="save the model")
     add("--report", metavar="PAGE.html", help="write a self-contained report")
+    add("--details", action="store_true", help="print the equations and the evidence too")
     add("--json", action="store_true", help="print JSON instead of text")
     _force(add)

@@ -4,6 +4,7 @@ import json
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import sysid_subspace as sid
 
 from .._arrays import as_count
 from .._runtime import MODEL_FILE, PICTURE, REPORT_PAGE, replacing
+from ..dynamics.analysis.description import Description
 from ..dynamics.model import Model
 from ..dynamics.validation import Validation, validate
 from ..signals.data import Data
@@ -171,7 +173,8 @@ def _present(
         with replacing(arguments.save) as temporary:  # its kind has been checked, or is forced
             model.save(temporary)
     if not arguments.json:
-        print(model, end="\n\n")
+        details = [model.equations(), model.evidence()] if arguments.details else []
+        print(model, *details, sep="\n\n", end="\n\n")
     scores = validate(model, test)
     if arguments.json:
         facts: dict[str, Any] = {
@@ -185,7 +188,10 @@ def _present(
             "dt": None if model.dt is True else model.dt,
         }
         _print_json(
-            facts | model.facts() | {"validation": _scores(scores) | {"held_out": held_out}}
+            facts
+            | model.facts()
+            | {"description": _description(model.describe())}
+            | {"validation": _scores(scores) | {"held_out": held_out}}
         )
     else:
         print(scores)
@@ -197,6 +203,13 @@ def _present(
         )
     for path in filter(None, (arguments.save, arguments.report)):
         print(f"Wrote {path}", file=sys.stderr)
+
+
+def _description(found: Description) -> dict[str, Any]:
+    names = ["u", "y", "stable", "integrators"]
+    names += [name + end for name in ("gain", "rate", "delay") for end in ("", "_interval")]
+    modes = [asdict(mode) | {"pole": [mode.pole.real, mode.pole.imag]} for mode in found.modes]
+    return {name: np.asarray(getattr(found, name)).tolist() for name in names} | {"modes": modes}
 
 
 def _scores(scores: Validation) -> dict[str, Any]:

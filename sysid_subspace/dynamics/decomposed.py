@@ -8,11 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import Array
+from ..regression.nonlinearity import Nonlinearity
 from ..signals.data import Records
 from ..signals.lags import Regressors
 from ..structure.decomposition import Decomposition
 from ..structure.wording import table_text, verdict
+from . import writing
 from .model import Model, Section
+
+BEYOND_THE_MODEL = (
+    " This test sees bends far smaller than are worth modelling: the search tried a further "
+    "direction, and kept only those that clearly lower the free run's error."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,8 +37,14 @@ class Decomposed(Model):
     def rho_names(self) -> list[str]:
         return self.decomposition.rho_names
 
+    @property
     @abstractmethod
-    def equations(self) -> list[str]: ...
+    def _f(self) -> Nonlinearity:
+        """f with an output for each place where it acts."""
+
+    @abstractmethod
+    def _results(self, channels: list[str]) -> list[str]:
+        """The equations that follow those of rho and f."""
 
     @abstractmethod
     def _structure(self) -> dict[str, Any]:
@@ -42,9 +55,19 @@ class Decomposed(Model):
         """z and a noisy function of it, from the observer's [x, u], outputs and innovations."""
 
     def pointwise(self, data: Records, points: ArrayLike | None = None) -> Any:
-        """The pointwise check of M, as :func:`pointwise`, on a record with noisy outputs.
+        """Check on a record whether one M fits the whole region, as :func:`pointwise` does.
 
         Noise in z would look like a bend, so z comes from the model's own estimate of its state.
+
+        Parameters
+        ----------
+        data : Data, or a list of them
+        points : (K, p), optional
+            Values of z at which to estimate M; by default 50 across the record.
+
+        Returns
+        -------
+        Pointwise
         """
         from ..structure.local import pointwise
 
@@ -69,18 +92,20 @@ class Decomposed(Model):
     def verdict(self) -> str:
         return verdict(self.dimension, len(self.decomposition.names))
 
-    def _findings(self) -> list[str]:
-        return self.decomposition.remarks()
+    def equations(self) -> str:
+        found, channels = self.decomposition, writing.channel_names(self._f.shape[1])
+        rows = zip(self.rho_names, found.M, strict=True)
+        lines = [writing.equation(name, writing.terms(row, found.names)) for name, row in rows]
+        if self.dimension:
+            lines += writing.function(self._f, self.rho_names, channels)
+        return "\n".join([*lines, *self._results(channels)])
 
-    def _written(self) -> list[str]:
-        """The equations that the summary has room for."""
-        return self.equations()
+    def _explanations(self) -> list[str]:
+        """What the evidence and the equations need said."""
+        return self.decomposition.remarks()[min(self.dimension, 1) :]  # the first is on f
 
-    def __repr__(self) -> str:
-        equations = [f"  {line}" for line in self._written()]
-        remarks = [*self.notes, *self._findings(), *self._remarks()]
-        table = table_text(self.decomposition.trials)
-        return "\n".join([self.verdict(), *equations, *remarks, "", table])
+    def evidence(self) -> str:
+        return "\n".join([table_text(self.decomposition.trials), *self._explanations()])
 
     def facts(self) -> dict[str, Any]:
         found = self.decomposition
@@ -90,7 +115,7 @@ class Decomposed(Model):
             "regressors": list(found.names),
             "M": found.M.tolist(),
             "A": found.A.tolist(),
-            "equations": self.equations(),
+            "equations": self.equations().splitlines(),
             "f": repr(found.f),
             "angle_bound": found.angle_bound(),
             "criterion": self.criterion,
@@ -98,29 +123,63 @@ class Decomposed(Model):
         }
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the evidence, M and f on three axes; with one axes given, draw f alone."""
-        return self._drawn.plot(ax)
+        """Draw the evidence, M and f.
 
-    @property
-    def _drawn(self) -> Decomposition:
-        return self.decomposition
+        Parameters
+        ----------
+        ax : three axes, optional
+            With one axes, f is drawn alone.
+
+        Returns
+        -------
+        ndarray of axes, or the one that was given
+        """
+        from ..plotting.panels import axes_for
+
+        if ax is not None and np.size(ax) == 1:
+            self.plot_f(ax)
+            return ax
+        axes, found = axes_for(ax, 1, 3), self.decomposition
+        found.plot_evidence(axes[0]), found.plot_directions(axes[1]), self.plot_f(axes[2])
+        return axes
+
+    def plot_f(self, ax: Any = None) -> Any:
+        """Draw each output of f against its rho, above a histogram of where the record went.
+
+        Parameters
+        ----------
+        ax : axes, optional
+
+        Returns
+        -------
+        ndarray of axes
+        """
+        from .analysis.pictures import nonlinearity
+
+        names = writing.channel_names(self._f.shape[1])
+        return nonlinearity(ax, self._f, self.decomposition.rho_sample, self.rho_names, names)
 
     def sections(self, data: Records) -> list[Section]:
-        found, prose = self._drawn, " ".join([*self._findings(), *self._remarks()])
-        sections = [Section("Equations", prose, "\n".join(self.equations()))]
+        sections = []
         if self.dimension:
             prose = (
-                "The line is f; the dots are training samples, less the linear terms. "
-                "Those hold the slope at a central point, so f is flat there."
+                "f is what the plant adds to its linear terms, which hold the slope at a central "
+                "point. The grey bars show where the training record went."
             )
-            sections.append(Section("f against rho", prose, draw=found.plot_f))
+            sections.append(Section("f against rho", prose, "\n".join(self.shape()), self.plot_f))
         prose = "A direction is kept only where it clearly lowers the error to be expected."
-        table = table_text(found.trials)
-        sections.append(Section("Evidence for the dimension", prose, table, found.plot_evidence))
+        sections += [
+            Section("Equations", fixed=self.equations()),
+            Section(
+                "Evidence for the dimension",
+                " ".join([prose, *self._explanations()]),
+                table_text(self.decomposition.trials),
+            ),
+        ]
         try:
             check = self.pointwise(data)
-            sections.append(Section("Pointwise check", repr(check), draw=check.plot))
         except ValueError as error:
             prose = f"It cannot be made on this record: {error}."
-            sections.append(Section("Pointwise check", prose))
-        return sections
+            return [*sections, Section("Pointwise check", prose)]
+        prose = repr(check) + BEYOND_THE_MODEL * (not check.uniform)
+        return [*sections, Section("Pointwise check", prose, draw=check.plot)]

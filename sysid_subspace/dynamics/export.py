@@ -1,6 +1,6 @@
 """Systems for python-control, with exact linearisation. Importing this loads control and numba."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -43,19 +43,6 @@ def _vector(value: Any, size: int) -> Array:
 
 def _blocks(matrix: Array, n: int) -> tuple[Array, Array, Array, Array]:
     return matrix[:n, :n], matrix[:n, n:], matrix[n:, :n], matrix[n:, n:]
-
-
-def labels(dt: float, **groups: Sequence[str]) -> dict[str, Any]:
-    """Keywords for a python-control system, whose names may hold no dot and start with no minus."""
-    result: dict[str, Any] = {"dt": dt if dt is True else float(dt)}
-    for group, names in groups.items():
-        result[group] = []
-        for name in names:
-            name = name.replace(".", "_").lstrip("-") or "_"
-            while name in result[group]:
-                name += "_"
-            result[group].append(name)
-    return result
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._arrays import Array, as_names
 from ..regression.nonlinearity import Nonlinearity
+from ..signals.labels import labels
 from ..structure.decomposition import Decomposition
 
 
@@ -52,7 +53,7 @@ def state_model(decomposition: Decomposition, states: int | Sequence[str], dt: f
     >>> sid.state_model(found, states=1, dt=0).linearize(0, 0).A.round(3)
     array([[-1.]])
     """
-    from .export import ExactSystem, labels
+    from .export import ExactSystem
 
     A = np.atleast_2d(decomposition.A)
     if isinstance(states, int | np.integer):

@@ -8,7 +8,9 @@ Fields = dict[str, Any]
 def from_format_1(fields: Fields, family: str) -> Fields:
     """Format 1 held tables as objects, no noise model but a NARX gain, and no covariance."""
     outputs = fields["outputs"]
-    new: Fields = fields | {"family": family, "expected_error": None, "covariance": None}
+    new: Fields = fields | {"family": family, "expected_error": None, "uncertainty": None}
+    signals = _array([0, len(fields["inputs"]) + len(outputs)], [])
+    new["coverage"] = fields["coverage"] | {"signals": signals}
     new |= {"stopped": "not recorded", "criterion": fields.get("criterion", "free run")}
     new["linear"] = fields["linear"] and from_format_1(fields["linear"], family)
     states = fields["coverage"]["points"]["shape"][1] - len(fields["inputs"])

@@ -7,7 +7,8 @@ import numpy as np
 
 from .._arrays import Array
 from ..signals.data import Data
-from .model import DT_ROUNDING, Model
+from .model import Model
+from .simulator import DT_ROUNDING
 
 SETTLED = 5  # samples at the end of the warm-up that give the controller's bias
 AT_LIMIT = 5  # samples at an input's extreme that show an actuator's limit

@@ -1,117 +1,177 @@
-"""Where a model comes to rest, and the region that its training record covered."""
+"""Where a model comes to rest."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import Array, spread, squeeze
-from .system import Run, System
+from .._arrays import Array, squeeze
+from .coverage import Coverage, within
+from .system import System
 
-MARGIN = 0.2  # of rho's range: this far beyond the training data still counts as covered
-RUNAWAY = 1e12  # deviations: a search that got this far found nothing
-STARTS = 16
+# In deviations of the signals:
+FAR_AWAY = 1e12  # a search that got this far found nothing
+SETTLED = 1e-7  # a step of Newton's method, and a mismatch
+SAME = 1e-4  # two rests
+NEAR = 0.25  # a rest this close to a sample was visited
 
-
-@dataclass(frozen=True, eq=False)
-class Coverage:
-    points: Array  # rows v = [x, u] along the training record; the first is its start
-    scale: Array  # the standard deviations of v
-    y_mean: Array
-    y_scale: Array
-    rho_low: Array
-    rho_high: Array
-    samples: int
-
-    @classmethod
-    def of(cls, V: Array, Y: Array, rho: Array, samples: int) -> "Coverage":
-        """From rows v, the first at the record's start, and all the outputs and rho."""
-        scale = np.where(np.ptp(V, axis=0) > 0, V.std(axis=0), 1)
-        points, y = V[spread(len(V), STARTS)], (np.nanmean(Y, axis=0), np.nanstd(Y, axis=0))
-        return cls(points, scale, *y, rho.min(axis=0), rho.max(axis=0), samples)
-
-    def covers(self, rho: Array) -> Array:
-        margin = MARGIN * (self.rho_high - self.rho_low)
-        return ((self.rho_low - margin <= rho) & (rho <= self.rho_high + margin)).all(axis=-1)
-
-    def typical_rho(self, system: System) -> list[float]:
-        """The median over the stored points, rounded for print."""
-        return [
-            float(f"{value:.6g}") for value in np.median(self.points @ system.selection.T, axis=0)
-        ]
-
-    def diverged(self, run: Run) -> int | None:
-        """The first sample at which the outputs have run away, if there is one."""
-        bounded = abs(run.Y - self.y_mean) < 1e9 * self.y_scale
-        return None if bounded.all() else int(bounded.all(axis=1).argmin())
+REMOTE = 3  # times as far from the record as another rest: the other is preferred
+STEPS = 60
+SHARES = 0.25 ** np.arange(8)  # of a step, which are tried at once
+PROGRESS = 0.999  # of the squared mismatch: a step that leaves more ends a search
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Equilibrium:
     """A point of rest. A single input, output or rho is a number."""
 
-    state: Array  #: in the states of ``to_control()``
-    u: Array
-    y: Array
-    rho: Array
-    stable: bool
+    state: Array  #: (states,), in the states of ``to_control()``
+    u: Array  #: (inputs,)
+    y: Array  #: (outputs,)
+    rho: Array  #: (dimension,)
+    stable: bool  #: whether the model returns to it under that constant input
+
+    @classmethod
+    def at(cls, system: System, v: Array) -> "Equilibrium":
+        n = len(system.states)
+        parts = v[n:], system.at(v[None])[0, n:], system.selection @ v
+        u, y, rho = (squeeze(part)[()] for part in parts)
+        return cls(v[:n], u, y, rho, bool((abs(poles_at(system, v[None])) < 1).all()))
 
     def __repr__(self) -> str:
         u, y = (np.array2string(np.asarray(value), precision=5) for value in (self.u, self.y))
         return f"{'Stable' if self.stable else 'Unstable'} equilibrium at u = {u}, y = {y}"
 
 
-def equilibria(
-    system: System, coverage: Coverage, value: Array, of_output: bool
-) -> list[Equilibrium]:
-    """The isolated points of rest at a given input or output, by Newton's method from many starts.
+def poles_at(system: System, V: Array) -> Array:
+    """(rows, states)."""
+    x = system.layout.x
+    return np.linalg.eigvals(system.jacobians(V @ system.selection.T)[:, x, x])
 
-    Those within the training range hide any outside it, where f is a guess.
-    """
-    n = len(system.states)
-    V = coverage.points[: None if len(system.f.units) else 1].copy()
-    if of_output:
-        target, scale = value, np.concatenate([coverage.scale[:n], coverage.y_scale])
-    else:
-        V[:, n:], target, scale = value, value[:0], coverage.scale[:n]
-    size = len(scale)
-    identity = np.diag(np.arange(size) < n)
 
-    def mismatch(V: Array) -> Array:
-        wanted = np.hstack([V[:, :n], np.tile(target, (len(V), 1))])
-        return (system.at(V)[:, :size] - wanted) / scale
+@dataclass(frozen=True, eq=False)
+class Balance:
+    """The equations of rest at given inputs, or at given outputs with the inputs free."""
 
-    with np.errstate(all="ignore"):
-        error = mismatch(V)
-        for _ in range(60):
-            jacobians = system.jacobians(V @ system.selection.T)[:, :size, :size] - identity
-            jacobians *= coverage.scale[:size] / scale[:, None]
-            steps = np.linalg.solve(jacobians + 1e-14 * np.eye(size), -error[..., None])[..., 0]
-            settled = abs(steps).max(axis=1, initial=0) < 1e-7 + 1e-13 * abs(
-                V / coverage.scale
-            ).max(1)
-            trials = np.repeat(V[None], 8, axis=0)
-            trials[..., :size] += (
-                0.25 ** np.arange(8)[:, None, None] * steps * coverage.scale[:size]
-            )
-            errors = mismatch(trials.reshape(-1, V.shape[1])).reshape(8, len(V), size)
-            best = np.nan_to_num((errors**2).sum(axis=2), nan=np.inf).argmin(axis=0), range(len(V))
-            gaining = (errors[best] ** 2).sum(axis=1) < 0.999 * (error**2).sum(axis=1)
-            V, error = np.where(gaining[:, None], trials[best], V), errors[best]
-            if (settled | ~gaining).all():
-                break
-    V = V[settled & (abs(V / coverage.scale).max(axis=1) < RUNAWAY)]
-    if (inside := coverage.covers(V @ system.selection.T)).any():
-        V = V[inside]
-    found: list[Array] = []
-    for v in V:
-        if all(abs((v - other) / coverage.scale).max() > 1e-4 for other in found):
-            found.append(v)
-    points = []
-    for v in found:
-        rho = system.selection @ v
-        poles = np.linalg.eigvals(system.jacobians(rho[None])[0, :n, :n])
-        # A pole too slow to settle within the training record is an integrator for all we know.
-        if of_output or (abs(1 - poles) > 1 / coverage.samples).all():
-            u, y, rho = (squeeze(a)[()] for a in (v[n:], system.at(v[None])[0, n:], rho))
-            points.append(Equilibrium(v[:n], u, y, rho, bool((abs(poles) < 1).all())))
-    return points
+    system: System
+    coverage: Coverage
+    of_output: bool
+
+    @property
+    def _scales(self) -> tuple[Array, Array]:
+        """Of the equations, and of the unknowns."""
+        scale = self.coverage.scale
+        states = scale[self.system.layout.x]
+        return (
+            (np.append(states, self.coverage.y_scale), scale) if self.of_output else (states,) * 2
+        )
+
+    def mismatch(self, V: Array, values: Array) -> Array:
+        wanted, scale = np.hstack([V[:, self.system.layout.x], values]), self._scales[0]
+        return (self.system.at(V)[:, : len(scale)] - wanted[:, : len(scale)]) / scale
+
+    def steps(self, V: Array, mismatch: Array) -> Array:
+        """Newton's, for each row v. Where there is no single one, it is the shortest."""
+        (rows, columns), system = self._scales, self.system
+        jacobians = system.jacobians(V @ system.selection.T)[:, : len(rows), : len(columns)]
+        jacobians[:, system.layout.x, system.layout.x] -= np.eye(len(system.states))
+        jacobians = np.nan_to_num(jacobians * columns / rows[:, None], posinf=0, neginf=0)
+        try:
+            steps = np.linalg.solve(jacobians, -mismatch[..., None])
+        except np.linalg.LinAlgError:
+            steps = np.linalg.pinv(jacobians) @ -mismatch[..., None]
+        result = np.zeros((*mismatch.shape[:-1], V.shape[1]))
+        result[..., : len(columns)] = steps[..., 0] * columns
+        return result
+
+    def solved(self, V: Array, values: Array) -> Array:
+        """The rest that each row v leads to, at that row of the values; NaN where there is none."""
+        V, scale = V.copy(), self.coverage.scale
+        if not self.of_output:
+            V[:, self.system.layout.u] = values
+        found, active = np.zeros(len(V), dtype=bool), np.arange(len(V))
+        with np.errstate(all="ignore"):
+            for _ in range(STEPS):
+                own, wanted = V[active], values[active]
+                error = self.mismatch(own, wanted)
+                steps, sizes = self.steps(own, error), abs(own / scale).max(axis=1)
+                left = abs(np.hstack([steps / scale, error])).max(axis=1)
+                found[active] = (left < SETTLED * (1 + 1e-6 * sizes)) & (sizes < FAR_AWAY)
+                trials = own + SHARES[:, None, None] * steps
+                errors = self.mismatch(np.vstack(trials), np.tile(wanted, (len(SHARES), 1)))
+                costs = np.nan_to_num((errors**2).sum(axis=1), nan=np.inf).reshape(len(SHARES), -1)
+                gaining = costs.min(axis=0) < PROGRESS * (error**2).sum(axis=1)
+                V[active[gaining]] = trials[costs.argmin(axis=0), range(len(own))][gaining]
+                if not len(active := active[gaining & ~found[active]]):
+                    break
+        return np.where(found[:, None], V, np.nan)
+
+    def rests(self, values: Array, isolated: bool = True) -> list[Array]:
+        """For each row of values, the distinct rests v that the record's points lead to.
+
+        At a given input, an integrator rests anywhere or nowhere: such rests are not ``isolated``.
+        A pole too slow to settle within the record is an integrator for all we know.
+        """
+        coverage = self.coverage
+        starts = coverage.points[: None if len(self.system.f.units) else 1]
+        V = self.solved(np.tile(starts, (len(values), 1)), values.repeat(len(starts), axis=0))
+        found = []
+        for own in V.reshape(len(values), len(starts), -1):
+            own = own[np.isfinite(own).all(axis=1)]
+            same = abs((own - own[:, None]) / coverage.scale).max(axis=2, initial=0) < SAME
+            own = own[~np.tril(same, -1).any(axis=1)]
+            if isolated and not self.of_output:
+                slowest = abs(1 - poles_at(self.system, own)).min(axis=1, initial=1)
+                own = own[slowest > 1 / coverage.samples]
+            found.append(own)
+        return found
+
+    def preferred(self, V: Array, guess: Array | None = None) -> Array:
+        """The rest nearest to a ``guess`` at the free signals, or those that the record visited.
+
+        Rests within the range of rho hide those outside it, where f is a guess. So do those within
+        the range of the signals, and those far nearer to a sample.
+        """
+        if len(V) < 2:
+            return V
+        system, inputs = self.system, self.system.layout.inputs
+        terminals, visited = system.terminals(V), self.coverage.visited(system)
+        scale = np.append(self.coverage.scale[system.layout.u], self.coverage.y_scale)
+        if guess is not None:
+            free = slice(inputs) if self.of_output else slice(inputs, None)
+            distances = np.linalg.norm((terminals[:, free] - guess) / scale[free], axis=1)
+            return V[[distances.argmin()]]
+        kept = np.ones(len(V), dtype=bool)
+        for inside in (
+            self.coverage.covers(V @ system.selection.T),
+            within(terminals, visited.min(axis=0), visited.max(axis=0)),
+        ):
+            kept = kept & inside if (kept & inside).any() else kept
+        distances = np.linalg.norm((terminals[:, None] - visited) / scale, axis=2).min(axis=1)
+        return V[kept & (distances <= max(REMOTE * distances[kept].min(), NEAR))]
+
+
+def resting_point(system: System, coverage: Coverage, u: Array) -> Array | None:
+    """The rest v under u that a run starts from: a stable one, nearest to the record's start."""
+    balance = Balance(system, coverage, of_output=False)
+    if not len(V := balance.preferred(balance.rests(u[None])[0])):
+        return None
+    if len(V) > 1 and (stable := (abs(poles_at(system, V)) < 1).all(axis=1)).any():
+        V = V[stable]
+    return V[abs((V - coverage.points[0]) / coverage.scale).sum(axis=1).argmin()]
+
+
+def only_rest(balance: Balance, V: Array, value: Array) -> Array:
+    """The one row of V, or an error that says why there is none or how to choose."""
+    name, other = ("y", "u") if balance.of_output else ("u", "y")
+    if not len(V):
+        hint = "it integrates, so give y instead, or " * (name == "u")
+        raise ValueError(
+            f"no equilibrium at {name} = {squeeze(value)}: {hint}the model cannot rest there"
+        )
+    if len(V) > 1:
+        points = "; ".join(repr(Equilibrium.at(balance.system, v)) for v in V)
+        raise ValueError(
+            f"several equilibria at {name} = {squeeze(value)}: {points}. "
+            f"Give a guess at {other} to pick the nearest"
+        )
+    return V[0]

@@ -56,6 +56,8 @@ def read_model(path: PathLike, families: Mapping[str, type]) -> Any:
 
 def _saved(value: Any) -> Any:
     """A model, or a part of one, as the schema's class of the same name."""
+    if isinstance(value, tuple):
+        return tuple(map(_saved, value))
     if not dataclasses.is_dataclass(value):
         return value
     kind = getattr(schema, type(value).__name__)
@@ -67,11 +69,13 @@ def _saved(value: Any) -> Any:
 
 def _restored(saved: Any, families: Mapping[str, type], kind: Any = None) -> Any:
     """The inverse of :func:`_saved`. ``kind`` is the type that the value's owner declares."""
+    if isinstance(saved, tuple):
+        return tuple(_restored(item, families, kind) for item in saved)
     if not isinstance(saved, msgspec.Struct):
         return saved
     if isinstance(saved, schema.Model):
         kind = families[str(saved.__struct_config__.tag)]
-    kind = next(iter(get_args(kind)), kind)  # without its "| None"
+    kind = next(iter(get_args(kind)), kind)  # of "kind | None", or of a tuple's items
     kinds = get_type_hints(kind)
     fields = msgspec.structs.asdict(saved)
     fields = {name: _restored(value, families, kinds[name]) for name, value in fields.items()}

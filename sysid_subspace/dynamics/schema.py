@@ -50,12 +50,6 @@ class NoiseModel(Struct):
     arma: Array
 
 
-class Covariance(Struct):
-    system: System
-    places: Array
-    root: Array
-
-
 class Coverage(Struct):
     points: Array
     scale: Array
@@ -64,6 +58,23 @@ class Coverage(Struct):
     rho_low: Array
     rho_high: Array
     samples: int
+    signals: Array
+
+
+class Realisation(Struct):
+    system: System
+    delays: Array
+    coverage: Coverage
+
+
+class Uncertainty(Struct):
+    fitted: Realisation
+    places: Array
+    root: Array
+    rivals: tuple[Realisation, ...]
+    weights: Array
+    scatter: Array
+    wander: Array
 
 
 class Decomposition(Struct):
@@ -95,7 +106,7 @@ class Model(Struct, tag_field="family"):
     noise_model: NoiseModel
     criterion: str
     expected_error: Array | None
-    covariance: Covariance | None
+    uncertainty: Uncertainty | None
     stopped: str
     coverage: Coverage
     notes: tuple[str, ...]
@@ -113,6 +124,7 @@ class HiddenState(Model, tag="state_space"):
     delays: tuple[Count, ...]
     state_root: Array
     readings: tuple[str, ...]
+    state_readings: tuple[str, ...]
     linear: "AnyModel | None"
 
 

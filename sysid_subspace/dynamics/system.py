@@ -40,6 +40,11 @@ class System:
         nonlinear = self.f.values(V @ self.selection.T)
         return V @ self.linear.T + nonlinear @ self.injection.T + self.offset
 
+    def terminals(self, V: Array) -> Array:
+        """[u, y] for each row v."""
+        n = len(self.states)
+        return np.hstack([V[:, n:], self.at(V)[:, n:]])
+
     def jacobians(self, rho: Array) -> Array:
         """[[A, B], [C, D]] for each row of rho, on which alone they depend."""
         return self.linear + self.injection @ self.f.gradients(rho) @ self.selection

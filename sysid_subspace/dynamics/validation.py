@@ -1,6 +1,7 @@
 """How well a model free-runs on a record, and what its residuals still hold."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from ..regression.held_out import correlation
 from ..signals.data import Data, Records
 from ..signals.screening import without_codes
 from ..structure.wording import table_text
-from .model import Divergence, Model
+from .analysis.band import half_width
+from .model import Model
+from .simulator import Divergence
 
 LAGS = 25
 WARMUP = 50
@@ -42,6 +45,7 @@ class Validation:
     simulated: Array
     baseline_simulated: Array
     notes: tuple[str, ...]
+    _runs: tuple[Model, list[slice]]  # the model, and the stretches that it ran along
     closed_loop_rmse: Array | None = None  #: of the replay, where a controller was given
     closed_loop_fit: Array | None = None
     replayed: Array | None = None
@@ -57,8 +61,34 @@ class Validation:
         past = self.cross_correlation[len(self.autocorrelation) + 1 :]
         return bool((abs(past) <= self.cross_correlation_band).all())
 
+    @cached_property
+    def band(self) -> Array | None:
+        """(2, N) or (2, N, outputs): the free run's 95% band for a measurement, if it has one."""
+        (model, spans), data = self._runs, self.data
+        if model.uncertainty is None or not np.isfinite(self.rmse).all():
+            return None
+        run, widths = self.simulated.reshape(data.Y.shape), np.full(data.Y.shape, np.nan)
+        for span in spans:
+            history = data.Y[span][: max(self.warmup, model.memory)]
+            widths[span] = half_width(model, data.U[span], history, run[span], 0.95, noise=True)
+        return squeeze(np.array([run - widths, run + widths]))
+
+    @property
+    def within_band(self) -> float:
+        """The share of the measurements that the :attr:`band` holds; NaN without one."""
+        if self.band is None:
+            return np.nan
+        (low, high), y = self.band, self.data.y
+        return float(np.mean((low <= y) & (y <= high), where=np.isfinite(y + low)))
+
     def scores(self) -> dict[str, list[Any]]:
-        """The free-run scores as columns, with a row for each output."""
+        """The free-run scores as a table.
+
+        Returns
+        -------
+        dict
+            Columns by their labels, with a row for each output.
+        """
         columns = {
             "RMSE": self.rmse,
             "fit %": self.fit,
@@ -85,7 +115,16 @@ class Validation:
         )
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the free run beside the measurement and the baseline, one axes for each output."""
+        """Draw the free run in its band, beside the measurement and the baseline.
+
+        Parameters
+        ----------
+        ax : axes, one for each output, optional
+
+        Returns
+        -------
+        ndarray of axes
+        """
         from ..plotting.panels import axes_for, trace
 
         data = self.data
@@ -101,11 +140,21 @@ class Validation:
             if self.replayed is not None and self.closed_loop_fit is not None:
                 label = f"closed-loop replay: fit {np.atleast_1d(self.closed_loop_fit)[o]:.1f}%"
                 lines[label] = self.replayed.reshape(data.Y.shape)[:, o]
-            trace(axis, data.time, data.dt, name, lines)
+            band = None if self.band is None else self.band.reshape(2, *data.Y.shape)[..., o]
+            trace(axis, data.time, data.dt, name, lines, band)
         return axes
 
     def plot_residuals(self, ax: Any = None) -> Any:
-        """Draw the autocorrelations and the cross-correlations, with their 99% bands."""
+        """Draw the autocorrelations and the cross-correlations, with their 99% bands.
+
+        Parameters
+        ----------
+        ax : two axes, optional
+
+        Returns
+        -------
+        ndarray of axes
+        """
         from ..plotting.panels import axes_for, correlations
 
         outputs, inputs, lags = self.data.outputs, self.data.inputs, len(self.autocorrelation)
@@ -145,6 +194,12 @@ def validate(
     Returns
     -------
     Validation
+
+    Examples
+    --------
+    >>> scores = sid.validate(model, data)
+    >>> print(scores.fit > scores.baseline_fit, scores.white)
+    True True
     """
     if (controller is None) != (reference is None):
         raise TypeError("a closed-loop replay needs both controller and reference")
@@ -220,6 +275,7 @@ def validate(
         simulated=runs[0],
         baseline_simulated=runs[1],
         notes=tuple(notes),
+        _runs=(model, spans),
         closed_loop_rmse=None if replayed is None else squeeze(errors[2])[()],
         closed_loop_fit=None if replayed is None else squeeze(fits[2])[()],
         replayed=None if replayed is None else squeeze(replayed),

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
+from scipy.ndimage import uniform_filter1d
 
 from .._arrays import Array
 from .._runtime import free_workers
@@ -29,7 +30,8 @@ class CrossValidation(NamedTuple):
     covariance: Array  # of theta: a sandwich, which allows for coloured errors
 
 
-def cross_validated(equations: GaussNewton) -> CrossValidation:
+def cross_validated(equations: GaussNewton, smoothing: int = 1) -> CrossValidation:
+    """For the covariance, the errors' power is averaged over ``smoothing`` frequencies."""
     spans, size = equations.predictor.spans.tolist(), len(equations.descent)
     J, root = equations.whole_jacobian(), equations.root
     rows, outputs, states = len(J), J.shape[1], J.shape[2] - size
@@ -62,8 +64,9 @@ def cross_validated(equations: GaussNewton) -> CrossValidation:
         leverage += (equations.degrees_of_freedom - equations.determined) / len(leverage)
     kept = 1 - leverage.clip(0, MOST_LEVERAGE)
     left_out = errors / kept
-    pulls = basis[:size] * left_out
+    power = (errors * left_out if smoothing > 1 else left_out**2).reshape(outputs, -1)
+    influence = basis[:size] * np.sqrt(uniform_filter1d(power, smoothing).clip(0)).ravel()
     prior = root.T @ (equations.predictor.parameters.precision[:, None] * root)
-    covariance = root @ (gram_of(pulls.T) + prior) @ root.T
+    covariance = root @ (gram_of(influence.T) + prior) @ root.T
     noise, variance = errors @ left_out + unfinished, (1 - kept) @ left_out**2
     return CrossValidation(noise / total, variance / total, covariance)

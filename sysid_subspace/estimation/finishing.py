@@ -7,27 +7,30 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, spread
-from ..dynamics.covariance import NUDGE, Covariance
+from ..dynamics.coverage import Coverage
 from ..dynamics.noise import NoiseModel
-from ..dynamics.rest import Coverage
 from ..dynamics.system import System
+from ..dynamics.uncertainty import NUDGE, Realisation, Uncertainty, numbers_of
 from ..regression.expansion import Expansion
 from ..regression.held_out import rms
 from ..regression.whitening import Whitening
 from ..signals.data import Data
 from ..structure.decomposition import Decomposition, in_user_units
+from ..structure.subspaces import complement
 from ..structure.wording import Table
 from . import disturbances, findings
 from .cross_validation import cross_validated
 from .data import EstimationData
 from .fit import Fit
 from .noise import Noise
+from .rivals import near_rivals
 from .score import Candidate, assessed
 from .search import Search
 from .structure import Structure
 
 NOISE_SAMPLES = 8000  # enough for the few parameters of a noise model
 COVARIANCE_SAMPLES = 12_000
+SMOOTHING = 33  # frequencies over which the errors' spectrum is averaged for the covariance
 DRAWS = 100  # rows of a covariance's root, at most
 MOST_UNSEEN = 4.0  # of the squared error: what a random walk from the same start adds to it
 SHOWN = 2000  # samples of the run that describe it
@@ -101,7 +104,12 @@ class Finish:
 
     @cached_property
     def _sample(self) -> Fit:
-        return self.fit.on(self.data.excerpt(COVARIANCE_SAMPLES))
+        fit = self.fit.on(self.data.excerpt(COVARIANCE_SAMPLES))
+        if fit.noise.levels:  # the plant's own level is as unsure as the mean of these
+            levels = fit.noise_starts[:, -self.data.outputs :]
+            spread = levels.std(axis=0, ddof=min(len(levels) - 1, 1)).max() + 1e-9
+            fit = replace(fit, noise=replace(fit.noise, level_spread=spread))
+        return fit
 
     @cached_property
     def candidate(self) -> Candidate:
@@ -113,7 +121,9 @@ class Finish:
         fit, rng = self._sample, np.random.default_rng(0)
         if not (equations := fit.linearised()).finite:
             return [fit.plant]
-        covariance = cross_validated(equations).covariance * len(fit.data) / len(self.data)
+        covariance = (
+            cross_validated(equations, SMOOTHING).covariance * len(fit.data) / len(self.data)
+        )
         sizes = np.sqrt(abs(covariance.diagonal())) + 1e-150
         variances, axes = np.linalg.eigh(covariance / sizes / sizes[:, None])
         root = (axes * np.sqrt(variances.clip(0))).T * sizes
@@ -128,22 +138,44 @@ class Finish:
 
     def inputs_at(self, pairs: Any) -> Array:
         """(rows, pairs): the user's inputs at each (input, lag)."""
-        data = self.data
-        source, lag = np.array(pairs, dtype=int).reshape(-1, 2).T
-        times, source = data.rows[self.rows, None] - lag, source + data.outputs
-        return data.values[np.maximum(times, 0), source] * data.scale[source] + data.mean[source]
+        return _inputs_at(self.data, self.rows, pairs)
+
+    @cached_property
+    def _free_run_errors(self) -> tuple[Array, Array]:
+        """The rms of this record's, and the variance that another's will have beyond that."""
+        fit = self._sample
+        free = fit.under(Noise())
+        if fit.noise.filters or fit.noise.has_events:
+            free = free.optimised(3, "none")
+        error = rms(free.errors)
+        return error, _unseen_variance(fit, error)
+
+    def _in_units(self, error: Array) -> Array:
+        return np.nan_to_num(error, nan=np.inf).clip(1e-12, 1e6) * self.y_scale
 
     @cached_property
     def expected_error(self) -> Array:
         """The free run's RMSE on a fresh record with disturbances like this one's."""
-        fit = self._sample
-        free = fit.under(Noise())
-        inflation = self.candidate.inflation
-        if fit.noise.filters or fit.noise.has_events:
-            free = free.optimised(3, "none")
-        error = rms(free.errors)
-        error = np.sqrt(error**2 + _unseen_variance(fit, error)) * inflation
-        return np.nan_to_num(error, nan=np.inf).clip(1e-12, 1e6) * self.y_scale
+        error, unseen = self._free_run_errors
+        return self._in_units(np.sqrt(error**2 + unseen) * self.candidate.inflation)
+
+    def uncertainty(self) -> Uncertainty:
+        own, (error, unseen) = _realisation(self.fit), self._free_run_errors
+        nudged = [numbers_of(in_units(other, self.data, own.delays)) for other in self.nudged]
+        root = (np.array(nudged) - numbers_of(own.system)) / NUDGE
+        places = np.flatnonzero(root.any(axis=0))
+        rivals, weights = near_rivals(self._sample, self.search, self.candidate.correlation_time)
+        # Half of what is unseen is the error of the model's own level, which the covariance holds.
+        scatter = np.sqrt(error**2 / (1 - self.candidate.optimism) + unseen / 2)
+        return Uncertainty(
+            fitted=own,
+            places=places,
+            root=root[:, places],
+            rivals=tuple(map(_realisation, rivals)),
+            weights=weights * len(self._sample.data) / len(self.data),
+            scatter=self._in_units(scatter),
+            wander=self._in_units(_wander(self.observer)) ** 2,
+        )
 
     def all_of(self, rho: Array) -> Array:
         """A model's rho at every fitted sample, from its values at :attr:`rows`."""
@@ -152,13 +184,6 @@ class Finish:
 
     def common_fields(self, V: Array, rho: Array, notes: list[str]) -> dict[str, Any]:
         """The fields of :class:`Model` but its noise model, given some of its v and all its rho."""
-        data, plant = self.data, self.fit.plant
-        Y = data.measured * self.y_scale + data.mean[: data.outputs]
-        delays = np.array(
-            [own.min(initial=data.history) for own in plant.taps.by_input(data.inputs)]
-        )
-        system = in_units(plant, data, delays)
-        covariance = Covariance.of(system, [in_units(other, data, delays) for other in self.nudged])
         return {
             "inputs": self.record.inputs,
             "outputs": self.record.outputs,
@@ -166,11 +191,43 @@ class Finish:
             "noise": (rms(self.observer.errors) + 1e-12) * self.y_scale,
             "criterion": "prediction" if self.fit.noise.filters else "free run",
             "expected_error": self.expected_error,
-            "covariance": covariance,
+            "uncertainty": self.uncertainty(),
             "stopped": self.fit.stopped,
-            "coverage": Coverage.of(V, Y, rho, len(data)),
+            "coverage": _coverage(self.data, V, rho),
             "notes": (*notes, *findings.of_fit(self.fit, self.record, self.expected_error)),
         }
+
+
+def _inputs_at(data: EstimationData, rows: Array, pairs: Any) -> Array:
+    source, lag = np.array(pairs, dtype=int).reshape(-1, 2).T
+    times, source = data.rows[rows, None] - lag, source + data.outputs
+    return data.values[np.maximum(times, 0), source] * data.scale[source] + data.mean[source]
+
+
+def _coverage(data: EstimationData, V: Array, rho: Array) -> Coverage:
+    Y, U = np.hsplit(data.values[data.rows] * data.scale + data.mean, [data.outputs])
+    return Coverage.of(V, rho, U, Y)
+
+
+def _realisation(fit: Fit) -> Realisation:
+    data, plant, rows = fit.data, fit.plant, spread(len(fit.data), SHOWN)
+    delays = np.array([own.min(initial=data.history) for own in plant.taps.by_input(data.inputs)])
+    pairs = [*plant.unrolled(delays)[2], *enumerate(delays.tolist())]
+    V = np.hstack([fit.signals[rows, plant.layout.x], _inputs_at(data, rows, pairs)])
+    system, at = in_units(plant, data, delays), plant.layout
+    rho = fit.rho.T + (V[0] @ system.selection.T - fit.signals[0, at.rho])
+    return Realisation(system, delays, _coverage(data, V, rho))
+
+
+def _wander(observer: Fit) -> Array:
+    """The rms effect of an innovation on the outputs, as long after it as the record lasts."""
+    joint, horizon = observer.predictor.parameters.joint, observer.data.horizon
+    at, matrix = joint.layout, joint.closed()
+    slopes = (matrix[at.w, at.rho] + observer.mean_gradient) @ matrix[at.rho]
+    matrix = matrix + matrix[:, at.w] @ slopes
+    late = matrix[at.e, at.x] @ np.linalg.matrix_power(matrix[at.x, at.x], horizon)
+    effects = late @ matrix[at.x, at.e] * rms(observer.errors)
+    return np.fmin(np.linalg.norm(effects, axis=1), 1)
 
 
 def _unseen_variance(fit: Fit, error: Array) -> Array:
@@ -224,7 +281,8 @@ def decomposition(
     offset = system.offset[rows] + injection @ f.offset + linear @ mean
     coefficients = np.vstack([offset, (linear * scale).T, f.weights @ injection.T])
     expansion = Expansion(M * scale, f.units.over(np.eye(len(M)), M @ mean), coefficients)
-    root = (changes * scale).reshape(len(changes), M.size)
+    across = complement(M * scale)  # a change within M's own span only rescales and mixes rho
+    root = (changes * scale @ across @ across.T).reshape(len(changes), M.size)
     error = np.zeros(M.size), root.T @ root
     labels = {"outputs": tuple(outputs), "method": "evidence", "trials": trials, "notes": ()}
     return in_user_units(expansion, whitening, Z, residuals, error, names, sparsest, **labels)

@@ -33,7 +33,8 @@ OUT_OF_REACH = 0.1  # in score: a family or a criterion that lags by more is not
 WORTHWHILE = 3e-3  # in score: a smaller gain ends a descent
 CHANCE = 0.1  # of the optimism: likewise
 IMMATERIAL = 0.02  # in log likelihood for each parameter: a smaller gain ends a fit to white noise
-SWEEPS = 3  # through all kinds of move, at most
+SWEEPS = 3  # times that a kind of move may fail
+RENEWING = 3  # worthwhile gains, after which it may succeed after all
 FEW_INDEPENDENT = 120  # errors
 FILTERED = 3  # starts that are kept after a fit through a filter
 # The most effort, in seconds. Only wide or long records meet these.
@@ -256,19 +257,26 @@ class Search:
         moves: list[Move] | None = None,
         effort: float = DESCENT_EFFORT,
     ) -> Candidate:
-        """Try each kind of move in turn, and again for as long as it gains."""
-        idle, moves = 0, self._moves(best) if moves is None else moves
-        limit = self.effort.seconds + effort
-        for move in moves * sweeps:
-            first = best
-            while best.score < np.inf and self.effort.seconds < limit:
-                before, best = best, self.improved(best, move(best.fit))
-                simpler = best.fit.parameters < before.fit.parameters
-                if best.score > before.score - _worthwhile(best) and not simpler:
-                    break
-            idle = 1 if best.score < first.score - 3 * _worthwhile(best) else idle + 1
-            if idle >= len(moves):
+        """Try each kind of move, and then always the kind that last gained most for its effort.
+
+        A kind that failed is tried again once the others have gained, up to ``sweeps`` failures.
+        """
+        moves, limit = self._moves(best) if moves is None else moves, self.effort.seconds + effort
+        yields, failures = np.full(len(moves), np.inf), np.zeros(len(moves))
+        failed_at = np.full(len(moves), -np.inf)  # the score then
+        while best.score < np.inf and self.effort.seconds < limit:
+            is_due = (failures < sweeps) & (best.score < failed_at - RENEWING * _worthwhile(best))
+            if not (yields.any() or is_due.any()):
                 break
+            kind = int(yields.argmax() if yields.any() else is_due.argmax())
+            before, spent = best, self.effort.seconds
+            best = self.improved(best, moves[kind](best.fit))
+            gain = before.score - best.score
+            if gain > _worthwhile(best) or best.fit.parameters < before.fit.parameters:
+                yields[kind], failed_at[kind] = gain / (self.effort.seconds - spent), -np.inf
+            else:
+                yields[kind], failed_at[kind] = 0, best.score
+                failures[kind] += 1
         return best
 
     def moves_of_f(self, best: Candidate) -> list[Move]:

@@ -15,7 +15,7 @@ from .fit import Fit
 from .noise import Noise, random_walk
 from .score import Candidate, comparison, plainest
 from .search import COSTLY_STEP, OUT_OF_REACH, Search
-from .stability import drifts
+from .stability import drifts, is_slow
 
 MOST_DIRECTIONS = 4
 FINEST = 1e-3  # of the linear model's error: a smaller one counts as none
@@ -23,6 +23,7 @@ FINEST = 1e-3  # of the linear model's error: a smaller one counts as none
 # finer fit learns those moves.
 FINEST_RATE = 0.1
 MOST_EFFORT = 22.0  # seconds: then no direction is added
+RUGGED_EFFORT = 9.0  # seconds: until then, a rugged search starts again
 BRIEF_EFFORT = 1.0  # seconds, for a descent that a later one may make needless
 QUICK_STEP = 2e-3  # seconds: with such steps, a brief descent is a whole one
 LONG_RECORD = 10  # times the samples of the search
@@ -50,6 +51,7 @@ class Selection:
     #: for each family, its best candidate of each dimension
     best: list[dict[int, Candidate]] = field(default_factory=list)
     seeds: list[list[Candidate]] = field(default_factory=list)
+    linear_seeds: list[list[Candidate]] = field(default_factory=list)
     rival: Candidate | None = None  # the best linear model outside what the user gave
 
     @classmethod
@@ -65,7 +67,7 @@ class Selection:
         selection, floor = cls(search, families, dimension), search.floor
         selection._linear(noises)
         if search.may_fit_rates and drifts((linear := selection.candidates[0]).fit):
-            by_rate = cls(replace(search, floor=floor), families, dimension)
+            by_rate = cls(replace(search, floor=floor, tried=[]), families, dimension)
             by_rate._linear([walk := random_walk(linear.fit.data.outputs)])
             if by_rate.candidates[0].fit.plant.integrators:  # or else the sensor only wanders
                 selection, noises = by_rate, [walk]
@@ -132,14 +134,16 @@ class Selection:
     def _linear(self, noises: list[Noise]) -> None:
         self.search.announce("Linear models")
         ladders: list[list[Candidate]] = []
-        lead = None
+        lead: Candidate | None = None
         for family in reversed(self.families):  # the last is the quickest on many signals
             ladder = [own for start in noises for own in family.linear(self.search, start, lead)]
             ladders.insert(0, ladder)
             lead = min(filter(None, [lead, *ladder]), key=lambda own: own.score, default=None)
         if lead is not None and step_cost(lead.fit) > COSTLY_STEP:
-            near = [own for own in ladders if own and best_of(own).score <= lead.score + CLEAR_GAIN]
-            kept = min(near, key=lambda ladder: plainest(ladder).fit.parameters)
+            level = [
+                own for own in ladders if own and best_of(own).score <= lead.score + CLEAR_GAIN
+            ]
+            kept = min(level, key=lambda ladder: plainest(ladder).fit.parameters)
             ladders = [ladder if ladder is kept else [] for ladder in ladders]
         for ladder in ladders:
             if lead is None or not ladder:
@@ -152,6 +156,7 @@ class Selection:
             lower = [own for own in ladder if own.fit.parameters < 0.75 * best.fit.parameters]
             near = [own for own in lower if own.score < best_of(lower).score + OUT_OF_REACH]
             self.seeds.append([best, *[own for own in near if own.score < best.score + FAR][:1]])
+        self.linear_seeds = list(self.seeds)
         if not self.candidates:
             raise ValueError("too few samples for any model of this family")
         floor = (FINEST_RATE if noises[0].is_random_walk else FINEST) * np.nan_to_num(
@@ -183,6 +188,17 @@ class Selection:
             self.offer(self.chosen)
         if dimension is not None and self.of_dimension(dimension) is None:
             raise ValueError(f"dimension {dimension} exceeds the independent regressors")
+
+    def persist(self) -> None:
+        """Where slow errors make starts end far apart, grow again from others while effort lasts."""
+        search = self.search
+        while search.effort.seconds < RUGGED_EFFORT and (chosen := self.chosen).dimension:
+            if chosen.fit.noise.filters or not is_slow(chosen.fit):
+                break
+            best = [{0: own[0]} if 0 in own else {} for own in self.best[: len(self.families)]]
+            again = replace(self, best=best, seeds=list(self.linear_seeds))
+            again.grow()
+            self.best += again.best
 
     def _widen(self, q: int, bar: float) -> None:
         """Race each family's starts of dimension q, and take the leading families further."""

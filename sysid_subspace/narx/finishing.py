@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..dynamics.covariance import NUDGE
 from ..dynamics.model import Model
+from ..dynamics.uncertainty import NUDGE
 from ..estimation.finishing import Finish, decomposition, in_units
 from ..signals.lags import column_names
 from ..structure.wording import Table

@@ -7,12 +7,17 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._arrays import Array
+from ..dynamics import writing
 from ..dynamics.decomposed import Decomposed
 from ..dynamics.initial_state import Start
 from ..dynamics.model import Model
 from ..dynamics.system import System
+from ..regression.nonlinearity import Nonlinearity
 from ..signals.lags import Lags, columns, lag_name, lagged
 from ..structure.decomposition import Decomposition
+from ..structure.wording import equation
+
+SHOWN_TERMS, SHOWN_DIGITS = 5, 4  # of a rho, in the summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,9 +86,28 @@ class NARX(Decomposed):
     def _structure(self) -> dict[str, Any]:
         return {"y_lags": self.y_lags, "u_lags": self.u_lags}
 
-    def equations(self) -> list[str]:
-        """Each rho, then each output, written in the signals' names."""
-        return self.decomposition.equations()
+    @property
+    def _f(self) -> Nonlinearity:
+        return self.decomposition.f
+
+    def _results(self, channels: list[str]) -> list[str]:
+        found, lines = self.decomposition, []
+        rows = zip(found.outputs, np.atleast_2d(found.A), channels, found.f.offset, strict=True)
+        for name, row, channel, offset in rows:
+            last = (1.0, channel) if self.dimension else (offset, "")
+            lines.append(writing.equation(name, [*writing.terms(row, found.names), last]))
+        return lines
+
+    def shape(self) -> list[str]:
+        found, lines = self.decomposition, []
+        for name, row in zip(self.rho_names, found.M, strict=True):
+            sizes = abs(row) * found.scale
+            main = sizes >= np.sort(sizes)[-SHOWN_TERMS:][0]
+            sum_ = equation(row * main, found.names, found.scale, SHOWN_DIGITS)
+            lines.append(
+                f"{name} = {sum_}{' + smaller terms' * int((sizes > 0).sum() > main.sum())}"
+            )
+        return [*lines, f"f is {found.f!r}."] if lines else []
 
 
 def state_columns(lags: Lags) -> tuple[Array, Array]:

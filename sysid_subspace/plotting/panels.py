@@ -35,6 +35,14 @@ def plain(text: str) -> str:
     return ("\u200b" if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
+def time_label(dt: float) -> str:
+    return "sample" if dt is True else "time (s)"
+
+
+def frequency_label(dt: float) -> str:
+    return "frequency (cycles per sample)" if dt is True else "frequency (Hz)"
+
+
 def axes_for(ax: Any, rows: int, columns: int, wide: bool = False) -> Any:
     """A flat array of rows × columns axes: those given, one divided up, or a new figure's."""
     if ax is None:
@@ -58,15 +66,25 @@ def single(ax: Any) -> Any:
     return axes_for(ax, 1, 1)[0]
 
 
-def trace(ax: Any, time: Array, dt: float, name: str, lines: Mapping[str, Array]) -> None:
-    """Labelled lines against time: the first in grey, the last on top."""
+def trace(
+    ax: Any,
+    time: Array,
+    dt: float,
+    name: str,
+    lines: Mapping[str, Array],
+    band: Array | None = None,
+) -> None:
+    """Labelled lines against time: the first in grey, the last on top. ``band`` is (2, N)."""
+    if band is not None:
+        drawn = np.union1d(*map(_envelope, band))
+        ax.fill_between(time[drawn], *band[:, drawn], color="C0", alpha=0.2, lw=0, label="95% band")
     colours = ["0.55", "C1", "C0", "C2"]
     for colour, (label, values) in zip(colours, lines.items(), strict=False):
         drawn = _envelope(values)
         ax.plot(time[drawn], values[drawn], color=colour, linewidth=0.9, label=plain(label))
-    ax.set(xlabel="sample" if dt is True else "time (s)", ylabel=plain(name))
+    ax.set(xlabel=time_label(dt), ylabel=plain(name))
     ax.margins(x=0)
-    columns = 3 if len(lines) <= 3 else 2
+    columns = 4 if len(lines) <= 3 else 3
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False, borderpad=0)
 
 
@@ -140,7 +158,7 @@ def bode(ax: Any, cycles: Array, dt: float, responses: Mapping[str, Array]) -> A
     for label, response in responses.items():
         gain.semilogx(cycles / dt, 20 * np.log10(abs(response) + 1e-12), label=label)
         phase.semilogx(cycles / dt, np.degrees(np.unwrap(np.angle(response))), label=label)
-    across = "frequency (cycles per sample)" if dt is True else "frequency (Hz)"
+    across = frequency_label(dt)
     gain.set(xlabel=across, ylabel="gain (dB)", title="The filters' gain")
     phase.set(xlabel=across, ylabel="phase (degrees)", title="The filters' phase")
     gain.legend()

@@ -2,14 +2,20 @@
 
 import base64
 import io
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
 from .._runtime import REPORT_PAGE, PathLike, replacing
+from ..dynamics.analysis.description import Description
+from ..dynamics.analysis.summary import across_range, doubts, numbers
 from ..dynamics.model import Model, Section
 from ..dynamics.validation import validate
-from ..signals.data import Records
+from ..signals.data import Data, Records
+from ..signals.spectra import frequency_response
 from ..structure.wording import table_text
+
+FAMILY = 3  # operating points
 
 
 def write_report(
@@ -22,11 +28,20 @@ def write_report(
     *,
     force: bool = False,
 ) -> None:
-    """Write the verdict, the model, and its free run and residuals on ``data`` as one page.
+    """Write one self-contained page about a model, and how it does on a record.
 
-    ``model_path`` is where the model was saved, for the lines of Python that load it.
-    ``held_out`` says whether the model has not seen ``data``, if you wish the page to say so.
-    A file at ``path`` is replaced only if it is an earlier report, or with ``force``.
+    Parameters
+    ----------
+    model : any model
+    data : Data, or a list of them
+    path : str or path
+    title : str
+    model_path : str or path, optional
+        Where the model was saved, for the lines of Python that load it.
+    held_out : bool, optional
+        Whether the model has not seen ``data``, if you wish the page to say so.
+    force : bool
+        Whether to replace a file that is no earlier report.
     """
     import jinja2
 
@@ -36,7 +51,12 @@ def write_report(
         False: "The model was fitted to these samples, so expect less on fresh ones.",
         None: "",
     }[held_out]
-    free_run = " ".join([scores.heading(), seen, *scores.notes])
+    held = (
+        ""
+        if scores.band is None
+        else f"Its 95% band holds {scores.within_band:.0%} of the measurements."
+    )
+    free_run = " ".join([scores.heading(), seen, held, *scores.notes])
     columns = scores.scores()
     fits = [
         f"In free run it fits {name} to {fit:.1f}%; the best linear model reaches {linear:.1f}%."
@@ -55,22 +75,58 @@ def write_report(
         "plant = model.to_control()  # a python-control system",
         f"local = model.linearize(rho={model.coverage.typical_rho(model.system)})  # a StateSpace",
     ]
+    typical = model.describe()
     sections = [
-        *model.sections(data),
+        Section("The record", draw=scores.data.plot),
         Section("Free run against the linear baseline", free_run, table_text(columns), scores.plot),
+        *_static_curve(model),
+        _responses(model, typical, model.matched(data)),
         Section("Residuals", scores.residual_verdict(), draw=scores.plot_residuals),
+        *model.sections(data),
         Section("Use it in Python", fixed="\n".join(code)),
     ]
     template = files(__name__).joinpath("page.html").read_text(encoding="utf-8")
     page = jinja2.Template(template, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
         title=title,
         verdict=model.verdict(),
-        summary=[" ".join(fits), *model.notes],
+        summary=[" ".join(fits), *model.notes, *doubts(model, typical), *model.remarks()],
+        numbers="\n".join(numbers(model, typical)),
         record=repr(scores.data),
         sections=[(section, section.draw and _picture(section)) for section in sections],
     )
     with replacing(path, None if force else REPORT_PAGE) as temporary:
         temporary.write_text(page, encoding="utf-8")
+
+
+def _static_curve(model: Model) -> list[Section]:
+    try:
+        curve = model.static_curve()
+    except ValueError:
+        return []
+    return [
+        Section("Static curve", "Where the model rests under a constant input.", draw=curve.plot)
+    ]
+
+
+def _responses(model: Model, typical: Description, records: list[Data]) -> Section:
+    from ..dynamics.analysis.pictures import responses
+
+    points = across_range(model, FAMILY)[0] or [typical]
+    where = "across the record's range" if len(points) > 1 else "at a typical point"
+    prose = f"The model linearised {where}, with 95% bands."
+    try:
+        measured = frequency_response(records)
+        prose += (
+            " The dots are the record's own response, where it is coherent. That is an average "
+            "over the range, and feedback biases it."
+        )
+    except ValueError:
+        measured = None
+    return Section(
+        "Step and frequency responses",
+        prose,
+        draw=partial(responses, None, model, points, measured),
+    )
 
 
 def _picture(section: Section) -> tuple[str, int]:

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from .._arrays import Array
-from ..dynamics.covariance import NUDGE
 from ..dynamics.model import Model
 from ..dynamics.system import System
+from ..dynamics.uncertainty import NUDGE
 from ..estimation.finishing import Finish, decomposition, in_units
 from ..estimation.fit import Fit
 from ..signals.lags import lag_name
@@ -67,7 +67,10 @@ def finished(
         core=system,
         delays=tuple(delays.tolist()),
         state_root=whitener((X - X.mean(axis=0)).T).T @ to_states.T,
-        readings=tuple(readings.of_model(finish, system, modes, found.rho_names, Z)),
+        readings=tuple(readings.of_model(finish, system, found.rho_names, Z)),
+        state_readings=tuple(
+            readings.of_states(modes, [*record.outputs, *found.rho_names], record)
+        ),
         linear=baseline,
     )
 

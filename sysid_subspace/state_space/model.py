@@ -1,21 +1,21 @@
 """The model [x(t+1), y(t)] = A z + E f(M z), with z = (x, u) and x not measured."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
 from .._arrays import Array
+from ..dynamics import writing
 from ..dynamics.decomposed import Decomposed
 from ..dynamics.initial_state import Start
 from ..dynamics.model import Model
 from ..dynamics.system import System
-from ..structure.decomposition import Decomposition
-from ..structure.wording import equation, plural
+from ..regression.nonlinearity import Nonlinearity
+from ..structure.wording import plural
 
 MOST_MEMORY = 5  # measured samples after the delay; the states' usual spread does the rest
-WRITTEN_ORDER = 6  # the summary of a larger model leaves its equations out
 MARKOV_LAGS = 20
 
 
@@ -32,7 +32,8 @@ class HiddenState(Decomposed):
     core: System  #: between the delayed inputs and the outputs; ``core.injection`` is E
     delays: tuple[int, ...]  #: of each input, in samples
     state_root: Array  #: (order, order): a root of the covariance of x in the training record
-    readings: tuple[str, ...]  #: what each state and rho is, and where f acts, in words
+    readings: tuple[str, ...]  #: what each rho is, and where f acts, in words
+    state_readings: tuple[str, ...]  #: what the states are, in words
     linear: Model | None  #: the baseline, where that is another model
 
     @property
@@ -101,7 +102,11 @@ class HiddenState(Decomposed):
         return Z, target
 
     def _structure(self) -> dict[str, Any]:
-        return {"order": self.order, "delays": self.delays, "readings": self.readings}
+        return {
+            "order": self.order,
+            "delays": self.delays,
+            "readings": self.state_readings + self.readings,
+        }
 
     def verdict(self) -> str:
         states = plural(self.order, "hidden state")
@@ -113,33 +118,21 @@ class HiddenState(Decomposed):
         )
 
     @property
-    def _channel_names(self) -> list[str]:
-        count = self.core.injection.shape[1]
-        return ["f"] if count == 1 else [f"f{i + 1}" for i in range(count)]
+    def _f(self) -> Nonlinearity:
+        return self.core.f
 
-    def equations(self) -> list[str]:
-        """Each rho, then each next state and each output, written in the signals' names."""
+    def _results(self, channels: list[str]) -> list[str]:
         found, core = self.decomposition, self.core
-        lines = found.equations()[: self.dimension]
-        terms = [*found.names, *self._channel_names]
-        sizes = np.append(found.scale, core.f.values(found.rho_sample).std(axis=0))
+        names = [*found.names, *channels]
         rows = zip(
             found.outputs, np.hstack([core.linear, core.injection]), core.offset, strict=True
         )
-        for name, row, offset in rows:
-            constant = f"{'-' if offset < 0 else '+'} {abs(offset):.5g}"
-            lines.append(f"{name} = {equation(row, terms, sizes)} {constant}")
-        return lines
+        return [
+            writing.equation(name, writing.terms(row, names, offset)) for name, row, offset in rows
+        ]
 
-    def _findings(self) -> list[str]:
+    def shape(self) -> list[str]:
         return list(self.readings)
 
-    def _written(self) -> list[str]:
-        return self.equations() if self.order <= WRITTEN_ORDER else ["See .equations()."]
-
-    @cached_property
-    def _drawn(self) -> Decomposition:
-        """With f's own channels in place of their effect on every state."""
-        found, f = self.decomposition, self.core.f
-        residuals = np.zeros((len(found.rho_sample), f.shape[1]))
-        return replace(found, f=f, outputs=tuple(self._channel_names), residual_sample=residuals)
+    def _explanations(self) -> list[str]:
+        return [*super()._explanations(), *self.state_readings]

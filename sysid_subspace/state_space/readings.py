@@ -21,12 +21,9 @@ LISTED_MODES = 8
 SAMPLES = 5000
 
 
-def of_model(
-    finish: Finish, system: System, modes: list[Mode], rho_names: list[str], Z: Array
-) -> Iterator[str]:
-    """Sentences on each mode, each rho and each channel of f."""
+def of_model(finish: Finish, system: System, rho_names: list[str], Z: Array) -> Iterator[str]:
+    """Sentences on each rho and each channel of f."""
     record, data, at = finish.record, finish.data, system.layout
-    yield from _states(modes, [*record.outputs, *rho_names], record)
     if not at.directions:
         return
     span, fit = data.longest, finish.fit
@@ -47,7 +44,7 @@ def of_model(
         yield f"{name}({arguments}) is {kind}, and acts {_place(finish, channel, rows)}."
 
 
-def _states(modes: list[Mode], signals: list[str], record: Data) -> Iterator[str]:
+def of_states(modes: list[Mode], signals: list[str], record: Data) -> Iterator[str]:
     first = 1
     for mode in modes[:LISTED_MODES]:
         names = [f"x{first + i}" for i in range(len(mode.poles))]

@@ -9,6 +9,7 @@ from .._arrays import Array
 
 Table = dict[str, list[int | float | str | None]]
 
+FINEST = 1e-4  # of a number: no finer digit is printed beside an interval
 TERMS = 5  # on one line
 
 
@@ -27,17 +28,34 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def equation(coefficients: Array, names: Sequence[str], scale: Array) -> str:
+def equation(coefficients: Array, names: Sequence[str], scale: Array, digits: int = 5) -> str:
     """A sum such as ``0.7071 y(t-1) - 0.7071 y(t-2)``, without terms that add next to nothing."""
     sizes = abs(coefficients) * scale
     terms = [
-        f"{'-' if value < 0 else '+'} {abs(value):.5g} {'' if name[:1].isalpha() else '* '}{name}"
+        f"{'-' if value < 0 else '+'} {abs(value):.{digits}g} "
+        f"{'' if name[:1].isalpha() else '* '}{name}"
         for value, name, size in zip(coefficients, names, sizes, strict=True)
         if size > 1e-7 * sizes.max()
     ]
     lines = [" ".join(terms[start : start + TERMS]) for start in range(0, len(terms), TERMS)]
     text = "\n      ".join(lines) or "+ 0"
     return text[2:] if text[0] == "+" else "-" + text[2:]
+
+
+def rounded(value: float, low: float, high: float) -> str:
+    """A number with its interval, if it has one, to the digits that the interval warrants."""
+    nearest = min(value - low, high - value)
+    if not (np.isfinite(value) and np.isfinite(nearest)) or np.isnan(low + high):
+        return f"{value:.4g}"
+    last = np.floor(np.log10(max(nearest / 3, FINEST * abs(value), 1e-300)))
+
+    def text(number: float) -> str:
+        digits = (
+            int(np.floor(np.log10(abs(number) + 1e-300)) - last + 1) if np.isfinite(number) else 1
+        )
+        return f"{float(f'{number:.{digits}g}'):g}" if digits > 0 else "0"
+
+    return f"{text(value)} ({text(low)} to {text(high)})"
 
 
 def as_table(rows: Mapping[int, Mapping[str, Any]]) -> Table:

@@ -76,10 +76,10 @@ def identify_wiener_hammerstein(
             raise ValueError("no stable model was found: try other orders, or leave them free")
         baseline, linear = None, forms.found["linear"]
         if forms.chosen is not linear:
-            finish = Finish(on_all_samples(forms.search, linear, fit.data), search, record)
+            finish = Finish(on_all_samples(forms.search, linear, fit.data), search.anew(), record)
             baseline = finished(finish, _table({"linear": linear}, linear), [], True, None)
         trials, adequate = _table(forms.found, forms.chosen), is_adequate(fit, search.rng)
-        return finished(Finish(fit, search, record), trials, notes, adequate, baseline)
+        return finished(Finish(fit, forms.search, record), trials, notes, adequate, baseline)
 
 
 def _check(records: list[Data], orders: Any, delay: int | None, filters: Filters | None) -> None:

@@ -7,12 +7,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._arrays import Array
+from ..dynamics import writing
 from ..dynamics.initial_state import Start
 from ..dynamics.model import Model, Section
 from ..dynamics.system import System
 from ..regression.nonlinearity import Nonlinearity
 from ..signals.data import Records
-from ..structure.wording import Table, table_text
+from ..signals.lags import lag_name
+from ..structure.wording import Table, plural, table_text
 from .rational import Filter
 
 
@@ -99,28 +101,27 @@ class WienerHammerstein(Model):
             "Wiener-Hammerstein": "A Wiener-Hammerstein plant: filter, nonlinearity, filter.",
         }[self.form]
 
-    def equations(self) -> list[str]:
-        """The three blocks, with the filters in powers of 1/z."""
-
-        def text(block: Filter) -> str:
-            b, a = (", ".join(f"{value + 0:.5g}" for value in part) for part in (block.b, block.a))
-            return f"b = [{b}], a = [{a}]"
-
-        delay = f", after a delay of {self.delay}" * (self.delay > 0)
-        offset = f" {self.offset:+.5g}" * (self.offset != 0)
-        return [
-            f"rho = input filter({self.inputs[0]})",
-            f"{self.outputs[0]} = output filter(f(rho)){offset}",
-            f"input filter:  {text(self.front)}",
-            f"output filter: {text(self.back)}{delay}",
-            f"f is {self.nonlinearity!r}",
-        ]
-
-    def __repr__(self) -> str:
-        equations = [f"  {line}" for line in self.equations()]
+    def equations(self) -> str:
+        (u,), (y,) = self.inputs, self.outputs
+        level = self.offset * self.back.a.sum()
         return "\n".join(
-            [self.verdict(), *equations, *self.notes, *self._remarks(), "", table_text(self.trials)]
+            [
+                _difference_equation(self.front, u, "rho", 0.0),
+                *writing.function(self.nonlinearity, ["rho(t)"], ["f(t)"]),
+                _difference_equation(self._delayed, "f", y, level),
+            ]
         )
+
+    def evidence(self) -> str:
+        return table_text(self.trials)
+
+    def shape(self) -> list[str]:
+        lines = [f"f is {self.nonlinearity!r}."] if len(self.nonlinearity.units) else []
+        for name, block in (("input", self.front), ("output", self.back)):
+            if not block.is_gain:
+                zeros, poles = map(plural, block.orders, ("zero", "pole"))
+                lines.append(f"The {name} filter has {zeros} and {poles}.")
+        return lines
 
     def facts(self) -> dict[str, Any]:
         return {
@@ -135,7 +136,17 @@ class WienerHammerstein(Model):
         }
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw f and the filters' gain and phase on three axes; with one axes given, f alone."""
+        """Draw f, and the filters' gain and phase.
+
+        Parameters
+        ----------
+        ax : three axes, optional
+            With one axes, f is drawn alone.
+
+        Returns
+        -------
+        ndarray of axes, or the one that was given
+        """
         from ..plotting.panels import axes_for
 
         if ax is not None and np.size(ax) == 1:
@@ -145,15 +156,31 @@ class WienerHammerstein(Model):
         return axes
 
     def plot_f(self, ax: Any = None) -> Any:
-        """Draw f against the hidden signal, with dots where training samples fell."""
-        from ..plotting.panels import curves
+        """Draw f against the hidden signal, above a histogram of where the record went.
 
-        grid = np.linspace(self.coverage.rho_low[0], self.coverage.rho_high[0], 400)
-        f, seen = self.nonlinearity, self.rho_sample
-        return curves(ax, {"f": (grid, f(grid), seen, f(seen))}, "rho, the hidden signal", "f")
+        Parameters
+        ----------
+        ax : axes, optional
+
+        Returns
+        -------
+        axes
+        """
+        from ..dynamics.analysis.pictures import nonlinearity
+
+        return nonlinearity(ax, self.nonlinearity, self.rho_sample[:, None], ["rho"], ["f"])[0]
 
     def plot_filters(self, ax: Any = None) -> Any:
-        """Draw both filters' Bode diagrams on two axes."""
+        """Draw both filters' Bode diagrams.
+
+        Parameters
+        ----------
+        ax : two axes, optional
+
+        Returns
+        -------
+        ndarray of axes
+        """
         from scipy.signal import freqz
 
         from ..plotting.panels import bode
@@ -170,9 +197,13 @@ class WienerHammerstein(Model):
         )
         evidence = "A block is kept only where it clearly lowers the error to be expected."
         return [
-            Section("Equations", convention, "\n".join(self.equations())),
-            Section("f against rho", "Dots mark where training samples fell.", draw=self.plot_f),
-            Section("The filters", draw=self.plot_filters),
+            Section(
+                "f against rho",
+                "The grey bars show where the training record went.",
+                draw=self.plot_f,
+            ),
+            Section("The filters", convention, draw=self.plot_filters),
+            Section("Equations", fixed=self.equations()),
             Section("Evidence for the form", evidence, table_text(self.trials)),
         ]
 
@@ -184,6 +215,12 @@ def form_of(front: Filter, back: Filter, bends: bool) -> str:
         "-".join(["Wiener"] * (not front.is_gain) + ["Hammerstein"] * (not back.is_gain))
         or "static"
     )
+
+
+def _difference_equation(block: Filter, source: str, result: str, constant: float) -> str:
+    inputs = [(factor, lag_name(source, lag)) for lag, factor in enumerate(block.b)]
+    earlier = [(-factor, lag_name(result, lag)) for lag, factor in enumerate(block.a) if lag]
+    return writing.equation(lag_name(result, 0), [*earlier, *inputs, (constant, "")])
 
 
 def _one_length(block: Filter) -> tuple[Array, Array]:

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from ..._arrays import Array
+from ..coverage import Coverage
 from ..noise import disturbance_filter
-from ..rest import Coverage
 from ..system import System
 from .disturbance import disturbance_entries, integrates
 from .held import HeldStates, tracked_states

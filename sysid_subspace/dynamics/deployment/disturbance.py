@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from ..._arrays import Array
-from ..rest import Coverage
+from ..coverage import Coverage
 from ..system import System
 from .held import HeldStates
 

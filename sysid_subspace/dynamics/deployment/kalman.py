@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._arrays import Array
-from ..kernels import _compiled
+from ..kernels import compiled
 
 STEP, CORNER = 0, 1  # the shapes of regression.units
 SHAPE, CENTRE, WIDTH, DIRECTIONS = range(4)  # the rows of f's table; the weights come last
@@ -38,7 +38,7 @@ class Constants(NamedTuple):
     adaptation: tuple[float, float, float, float]  # HORIZON, LEAST_NOISE, FORGETTING, TOLERATED
 
 
-@_compiled
+@compiled
 def _fill(c: Constants, first: int, stop: int, signals: Array, results: Array, place: int) -> None:
     """Put these rows of the graph into the results, from ``place`` on."""
     for row in range(first, stop):
@@ -48,7 +48,7 @@ def _fill(c: Constants, first: int, stop: int, signals: Array, results: Array, p
         results[place + row - first] = total
 
 
-@_compiled
+@compiled
 def _linearise(c: Constants, signals: Array, jacobian: Array) -> None:
     """From x and u, fill in rho, w and y among the signals, and [A; C] by the tracked states."""
     _, _, rho, w, y, e, _ = c.edges
@@ -85,7 +85,7 @@ def _linearise(c: Constants, signals: Array, jacobian: Array) -> None:
                 jacobian[row, k] += by_rho * c.selection[j, k]
 
 
-@_compiled
+@compiled
 def _project(matrix: Array, row: int, root: Array, result: Array) -> float:
     """Put a row of the matrix times the root into the result, and give its sum of squares."""
     total = 0.0
@@ -100,7 +100,7 @@ def _project(matrix: Array, row: int, root: Array, result: Array) -> float:
     return total
 
 
-@_compiled
+@compiled
 def _correct(
     c: Constants, signals: Array, root: Array, jacobian: Array, innovations: Array
 ) -> tuple[float, int]:
@@ -128,7 +128,7 @@ def _correct(
     return squares, count
 
 
-@_compiled
+@compiled
 def _triangularise(wide: Array, root: Array) -> None:
     """A lower triangular root with the covariance of a wide one, by modified Gram–Schmidt."""
     for i in range(len(root)):
@@ -146,7 +146,7 @@ def _triangularise(wide: Array, root: Array) -> None:
             root[j, i], root[i, j] = share * root[i, i], 0.0
 
 
-@_compiled
+@compiled
 def update(
     constants: tuple,
     sample: Array,

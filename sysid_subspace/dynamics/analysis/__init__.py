@@ -1,0 +1,1 @@
+"""A model as an engineer thinks of it: gains, modes, static curves and bands, with intervals."""

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from ._arrays import Seed, as_count
 from ._runtime import single_threaded
 from .dynamics.model import Model
@@ -23,7 +21,6 @@ from .narx.lag_space import MOST_REGRESSORS, Given, LagSpace
 from .narx.model import NARX
 from .narx.starts import NARXFamily
 from .narx.structure import Autoregression
-from .regression.held_out import compare, rms
 from .signals.data import Data, Records, as_records
 from .signals.lags import LagChoice, as_lags, check_size
 from .state_space import finishing as state_space
@@ -126,6 +123,7 @@ def identify(
             selection = best_selection(search, select, focus, data.outputs)
             selection.persist()
             fit, linear = selection.final_fits(whole)
+            search.effort.inherit(selection.search.effort)  # in case outliers call for another
             return (selection, linear), fit
 
         (selection, linear), fit = without_outliers(searched, fitted, notes)
@@ -139,12 +137,15 @@ def identify(
                 fit, is_linear = linear, True
         baseline = None
         if not is_linear:
-            table = as_table(
-                {0: _expected(selection.baseline) | {"verdict": "the best linear model"}}
-            )
+            table = _table(selection, [selection.baseline])
             baseline = _finished(Finish(linear, search.anew(), record), table, [], None)
         notes = [*_remarks(selection, baseline), *_limits(selection, order), *notes]
-        return _finished(Finish(fit, selection.search, record), _table(selection), notes, baseline)
+        return _finished(
+            Finish(fit, selection.search, record),
+            _table(selection, selection.candidates),
+            notes,
+            baseline,
+        )
 
 
 def _families(
@@ -209,28 +210,18 @@ def _finished(
     return family.finished(finish, trials, notes, baseline)
 
 
-def _expected(candidate: Candidate) -> dict[str, float]:
-    data = candidate.fit.data
-    horizon = "one-step" if candidate.fit.noise.filters else "free-run"
-    error = np.exp(np.log(rms(candidate.errors) + 1e-300).mean())
-    if data.outputs > 1:
-        return {f"expected {horizon} NRMSE": error}
-    return {f"expected {horizon} RMSE": error * data.scale[0]}
-
-
-def _table(selection: Selection) -> Table:
+def _table(selection: Selection, candidates: list[Candidate]) -> Table:
     """What each direction buys against the best linear model."""
-    rows, chosen = {}, selection.chosen
-    label = next(iter(_expected(chosen)))
-    for best in selection.candidates:
+    rows, chosen, data = {}, selection.chosen, selection.chosen.fit.data
+    horizon = "one-step" if chosen.fit.noise.filters else "free-run"
+    label, unit = ("RMSE", data.scale[0]) if data.outputs == 1 else ("NRMSE", 1.0)
+    for best in candidates:
         verdict = None if best.dimension < chosen.dimension else "no clear gain"
         if best is chosen:
             verdict = "chosen" if selection.dimension is None else "given"
         rows[best.dimension] = {
-            label: next(iter(_expected(best).values())),
-            "% below best linear": round(
-                100 * compare(selection.baseline.errors, best.errors).gain, 1
-            ),
+            f"expected {horizon} {label}": unit * best.error,
+            "% below best linear": round(100 * (1 - best.error / selection.baseline.error), 1),
             "family": best.fit.plant.family,
             "verdict": verdict,
         }
@@ -256,7 +247,7 @@ def _remarks(selection: Selection, baseline: NARX | HiddenState | None) -> list[
 def _limits(selection: Selection, order: int | None) -> Iterator[str]:
     """Where the search ended only because it may go no further."""
     plant = selection.chosen.fit.plant
-    if selection.is_exhausted:
+    if selection.search.is_exhausted:
         yield (
             "The search reached its limit of effort: a higher order or dimension, if you give "
             "one, may fit better."

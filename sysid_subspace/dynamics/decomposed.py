@@ -1,5 +1,6 @@
 """What the models that :func:`identify` returns have in common: a decomposition over some z."""
 
+import sys
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array
+from .._arrays import Array, spread
 from ..regression.nonlinearity import Nonlinearity
 from ..signals.data import Records
 from ..signals.lags import Regressors
@@ -16,6 +17,7 @@ from ..structure.wording import table_text, verdict
 from . import writing
 from .model import Model, Section
 
+REPORTED_ROWS = 2000  # of the pointwise check in a report
 BEYOND_THE_MODEL = (
     " This test sees bends far smaller than are worth modelling: the search tried a further "
     "direction, and kept only those that clearly lower the free run's error."
@@ -69,6 +71,10 @@ class Decomposed(Model):
         -------
         Pointwise
         """
+        return self._pointwise(data, points, sys.maxsize)
+
+    def _pointwise(self, data: Records, points: ArrayLike | None, most: int) -> Any:
+        """On at most so many rows."""
         from ..structure.local import pointwise
 
         blocks = []
@@ -85,6 +91,7 @@ class Decomposed(Model):
         if not blocks:
             raise ValueError(f"too few samples: the model needs more than {self.memory} in a row")
         Z, target = map(np.vstack, zip(*blocks, strict=True))
+        Z, target = (part[spread(len(part), most)] for part in (Z, target))
         names = tuple(f"y{i + 1}" for i in range(target.shape[1]))
         rows = Regressors(Z, target, list(self.decomposition.names), names, 0)
         return pointwise(rows, decomposition=self.decomposition, points=points)
@@ -177,7 +184,7 @@ class Decomposed(Model):
             ),
         ]
         try:
-            check = self.pointwise(data)
+            check = self._pointwise(data, None, REPORTED_ROWS)
         except ValueError as error:
             prose = f"It cannot be made on this record: {error}."
             return [*sections, Section("Pointwise check", prose)]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,13 @@ MEMORIES = 30  # in a piece of an excerpt
 GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over the unit interval
 
 
+class Controller(NamedTuple):
+    """The linear law that a record's inputs obey. Those that obey none have rows of zeros."""
+
+    on_outputs: Array  # (inputs, outputs, depth + 1): from lag 0
+    on_itself: Array  # (inputs, depth): from lag 1
+
+
 @dataclass(frozen=True, eq=False)
 class EstimationData:
     """Only a gap in an input breaks a stretch: a model runs on through a missing output."""
@@ -35,6 +43,7 @@ class EstimationData:
     total: int  # samples in the records that these were taken from
     horizon: int  # samples in their longest stretch
     feedback: bool = False  # whether the inputs respond to the outputs
+    controller: Controller | None = None  # where the record shows how
     stable: bool = False  # whether the plant is known to be
     input_noise: tuple[float, ...] = ()  # the deviation of what was taken out of each logged input
 

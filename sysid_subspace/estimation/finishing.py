@@ -18,17 +18,17 @@ from ..signals.data import Data
 from ..structure.decomposition import Decomposition, in_user_units
 from ..structure.subspaces import complement
 from ..structure.wording import Table
-from . import disturbances, findings
+from . import findings
 from .cross_validation import cross_validated
 from .data import EstimationData
 from .fit import Fit
 from .noise import Noise
+from .observer import observer
 from .rivals import near_rivals
 from .score import Candidate, assessed
 from .search import Search
 from .structure import Structure
 
-NOISE_SAMPLES = 8000  # enough for the few parameters of a noise model
 COVARIANCE_SAMPLES = 12_000
 SMOOTHING = 33  # frequencies over which the errors' spectrum is averaged for the covariance
 DRAWS = 100  # rows of a covariance's root, at most
@@ -77,24 +77,7 @@ class Finish:
 
     @cached_property
     def observer(self) -> Fit:
-        """The plant under the noise model that it is to carry.
-
-        Levels, steps and a ramp belong to one record, so a filter must follow them in others.
-        """
-        fit, noise = self.fit, self.fit.noise
-        if noise.filters and not noise.has_events:
-            return fit
-        start = fit.on(self.data.excerpt(NOISE_SAMPLES))
-        start = start.under(noise.without_events())
-        best = assessed(start.optimised(10, "noise"), self.search.floor, "noise")
-        for _ in range(2 * disturbances.MOST_ORDER):
-            options = map(best.fit.under, disturbances.filter_options(best.fit))
-            fits = self.search.each(lambda option: option.optimised(15, "noise"), list(options))
-            rival = min((assessed(f, self.search.floor, "noise") for f in fits), key=_score)
-            if not rival.score < best.score - 1e-3:
-                break
-            best = rival
-        return best.fit
+        return observer(self.fit, self.search)
 
     def noise_model(self, to_states: Array) -> NoiseModel:
         """``to_states`` gives the model's states from the plant's own standardised ones."""
@@ -251,10 +234,6 @@ def _unseen_variance(fit: Fit, error: Array) -> Array:
         noisy = replace(clean, data=replace(fit.data, values=values))
         unseen += (noisy.signals[:, at.y] - clean.signals[:, at.y]).var(axis=0)
     return unseen
-
-
-def _score(candidate: Candidate) -> float:
-    return candidate.score
 
 
 def decomposition(

@@ -29,7 +29,9 @@ class Fit:
     noise_starts: Array  # (spans, the noise model's states)
     stopped: str = "not fitted"
     damping: float = FIRST_DAMPING
-    iterations: int = 0  # of the optimisation that ended here
+    # Of the optimisation that ended here:
+    iterations: int = 0
+    trials: int = 0
 
     @classmethod
     def of(cls, data: EstimationData, plant: Structure, noise: Noise) -> "Fit":
@@ -172,14 +174,24 @@ class Fit:
     ) -> "Fit":
         """After damped Gauss–Newton steps in what ``fitting`` names: see :class:`Parameters`.
 
-        Where the plant is known to be stable, no step may take it near the limit.
+        A linear free run that is stable stays so, since it would follow no other record. Where the
+        plant is known to be stable, no model may come near the limit.
         """
+        if self.data.stable or fitting != "all":
+            return self._minimum(iterations, fitting, tolerance, guarded=fitting == "all")
+        fit = self._minimum(iterations, fitting, tolerance, guarded=False)
+        is_plain = not (self.noise.filters or self.plant.dimension or self.plant.integrators)
+        if is_plain and fit.growth_rate > 0 > self.growth_rate:
+            return self._minimum(iterations, fitting, tolerance, guarded=True)
+        return fit
+
+    def _minimum(self, iterations: int, fitting: str, tolerance: float, guarded: bool) -> "Fit":
         predictor, start = self._posed(fitting)
         least_gain, damping = tolerance * self.data.counts.sum(), min(self.damping, 1e-2)
 
         def evaluate(point: Point) -> Evaluation:
             cost = point.cost
-            if self.data.stable and fitting == "all" and cost < start.cost:
+            if guarded and cost < start.cost:
                 rate = predictor.parameters.at(point.theta).plant.growth_rate(self.mean_gradient)
                 if rate > max(2 * self.data.slowest_decay, self.growth_rate):
                     cost = np.inf
@@ -189,7 +201,16 @@ class Fit:
         predictor, states = predictor.around(best.point), self.plant.layout.states
         plant, noise = predictor.parameters.plant, predictor.parameters.noise
         starts = best.point.starts[:, :states], best.point.starts[:, states:]
-        fit = Fit(self.data, plant, noise, *starts, best.stopped, best.damping, best.iterations)
+        fit = Fit(
+            self.data,
+            plant,
+            noise,
+            *starts,
+            best.stopped,
+            best.damping,
+            best.iterations,
+            best.trials,
+        )
         if fitting == "all":
             fit.predictor, fit.point = predictor, best.point
         return fit

@@ -9,9 +9,11 @@ from dataclasses import replace
 from typing import Protocol, TypeVar
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..dynamics.validation import residual_tests
 from ..regression.held_out import CLEAR_GAIN, best_of, rms
+from ..regression.least_squares import remainder
 from . import disturbances
 from .effort import step_cost
 from .feedback import holds_under_its_controller
@@ -19,23 +21,23 @@ from .fit import Fit
 from .noise import Noise
 from .score import Candidate, assessed
 from .search import COSTLY_STEP, OUT_OF_REACH, Search
-from .selection import clearly_beats
 from .stability import persists
 
 # Free-run errors, in deviations of the output:
 QUIET = 0.02  # one below this hides no disturbance
-FAIR = 0.25
+FAIR = 0.25  # one below this is a model worth keeping
 POOR = 0.7  # one above this says nothing of the plant
-RUNAWAY = 10.0
+USELESS = 10.0  # one above this has run away
 
 WELL_DETERMINED = 1.05  # the inflation of such a model's error on fresh inputs
 NOISE_STATES = 4  # that a search under a noise model starts with, beyond those of the free run
 # How far a correlation of the innovations may pass its band: at first sight, and in the end.
 ROUGH_SLACK, SLACK = 0.1, 0.02
 SAME_ERROR = 0.03  # in log RMSE
-LEARNT = 0.2
+LEARNT = 0.2  # in log RMSE: the most that a free run gains by following plain noise
 PROBE_EFFORT = 2.0  # seconds
-MOST_CHANCE = 0.5
+OUTLIER = 3  # deviations, at which the tests of whiteness clip an error
+MOST_CHANCE = 0.5  # likewise, by its parameters' variance
 
 
 class Findings(Protocol):
@@ -72,37 +74,45 @@ def best_selection(
     if focus == "simulation":
         return _grown(free)
 
+    # The search under a noise model goes first where the linear models point to it.
     linear, observed = free.candidates[0], None
     disturbed.most_order = max(linear.fit.plant.layout.states, 2 * outputs) + NOISE_STATES
-    is_worth_a_look = not linear.is_white and step_cost(linear.fit) < COSTLY_STEP
-    if is_worth_a_look and _is_explained(disturbed.descended(linear, moves=[_gaussian]).fit):
+    is_biased = holds_under_its_controller(linear.fit) is False
+    if is_biased or _is_only_disturbed(linear, disturbed):
         observed = _grown(select(disturbed, noises))
-        if _is_explained(observed.chosen.fit):
+        fit = observed.chosen.fit
+        if _is_explained(fit) or (is_biased and holds_under_its_controller(fit)):
             return observed
 
     chosen = _grown(free).chosen
     if _is_beyond_doubt(chosen, linear, free.search):
         return free
+
+    # A noise model on the free run's own plant shows whether a search under one could pay.
     misled = rms(chosen.fit.errors).max() > POOR or holds_under_its_controller(chosen.fit) is False
-    probe = (
-        disturbed.descended(chosen, 1, [disturbances.neighbours], PROBE_EFFORT)
-        if _bends(chosen)
-        else None
-    )
-    if probe is not None and not misled:
-        is_suspect = probe.fit.noise.has_events or _may_mimic_a_drift(chosen.fit)
+    probe = None
+    if step_cost(chosen.fit) > COSTLY_STEP and not misled and _comes_in_bursts(chosen.fit):
+        return free
+    if _bends(chosen):
+        probe = disturbed.descended(chosen, 1, [disturbances.neighbours], PROBE_EFFORT)
+        is_suspect = misled or probe.fit.noise.has_events or _may_mimic_a_drift(chosen.fit)
         if not is_suspect and not leaves_noise(probe.fit, ROUGH_SLACK):
             return free
     if observed is None:
-        observed = select(disturbed, noises)
-        # A free run shaped the probe at low frequencies, which a new search would hardly see.
-        if probe is None or not _is_borne_out(probe, observed):
-            observed.grow()
+        disturbed.effort.inherit(search.effort)
+        observed = _grown(select(disturbed, noises))
     if probe is not None and probe.score < observed.chosen.score:
         observed.offer(probe)
     if observed.chosen.score > chosen.score:
         return free
     return observed if misled or _is_to_be_believed(observed, free) else free
+
+
+def _is_only_disturbed(linear: Candidate, disturbed: Search) -> bool:
+    """Whether levels, a ramp or a known loop's noise account for a linear model's errors."""
+    if linear.is_white or step_cost(linear.fit) > COSTLY_STEP:
+        return False
+    return _is_explained(disturbed.descended(linear, moves=[_gaussian], effort=PROBE_EFFORT).fit)
 
 
 def _grown(found: Found) -> Found:
@@ -124,10 +134,15 @@ def _is_explained(fit: Fit) -> bool:
     return fit.noise.tail == np.inf and not may_hide and leaves_noise(fit, SLACK)
 
 
-def _is_borne_out(probe: Candidate, linear: Findings) -> bool:
-    """Whether a nonlinearity beats the linear models, in a loop whose controller is known."""
-    is_better = clearly_beats(probe, linear.chosen, linear.search)
-    return is_better and holds_under_its_controller(probe.fit) is not None
+def _comes_in_bursts(fit: Fit) -> bool:
+    """Whether the errors' sizes are correlated even once their colour is taken out."""
+    sizes = []
+    for errors in fit.errors:
+        lags = sliding_window_view(errors, 2 * disturbances.MOST_ORDER + 1)
+        innovations = abs(remainder(lags[:, -1], lags[:, :-1]))
+        sizes.append(np.minimum(innovations, OUTLIER * rms(innovations)))
+    own, _, band, _ = residual_tests(np.transpose(sizes), np.transpose(sizes[:1]))
+    return bool(abs(own).max() > band + ROUGH_SLACK)
 
 
 def _may_mimic_a_drift(fit: Fit) -> bool:
@@ -167,7 +182,7 @@ def _is_to_be_believed(observed: Findings, free: Findings) -> bool:
         return True
     run = rival.fit.under(rival.fit.noise.white()).optimised(4, "offsets")
     is_fair = bool(rms(chosen.fit.errors).max() < FAIR)
-    if not rms(run.errors).max() < RUNAWAY:
+    if not rms(run.errors).max() < USELESS:
         return not is_fair
     excess = np.log(rms(run.errors) * rival.inflation / rms(chosen.errors)).mean()
     if excess < SAME_ERROR or (is_plain and (excess < LEARNT or not is_fair)):
@@ -190,7 +205,7 @@ def leaves_noise(fit: Fit, slack: float) -> bool:
 
     A model's own errors come in bursts, where the signals are large.
     """
-    limit = 3 * np.sqrt(fit.point.variances)[:, None]
+    limit = OUTLIER * np.sqrt(fit.point.variances)[:, None]
     errors, values = fit.errors.clip(-limit, limit), fit.data.values[fit.data.rows]
     for series in (errors, abs(errors)):
         own, cross, band, cross_band = residual_tests(series.T, values[: series.shape[1]])

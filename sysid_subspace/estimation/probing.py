@@ -10,7 +10,7 @@ from ..signals.data import Data, stretches
 from ..signals.screening import screened
 from ..structure.wording import plural
 from .data import EstimationData
-from .feedback import has_feedback, require_outside_excitation
+from .feedback import controller_of, has_feedback, require_outside_excitation
 from .input_noise import without_input_noise
 
 MOST_DELAY = 300
@@ -49,7 +49,7 @@ def prepared(
     data = replace(EstimationData.of(records, history, least), feedback=feedback, stable=stable)
     notes = excitation_notes(data, records[0])
     require_outside_excitation(data, records[0])
-    data = without_input_noise(data, lags)
+    data = without_input_noise(replace(data, controller=controller_of(data)), lags)
     for name, size in zip(records[0].inputs, data.input_noise, strict=False):
         if size > 0:
             size *= data.scale[data.outputs + records[0].inputs.index(name)]

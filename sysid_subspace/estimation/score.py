@@ -44,10 +44,15 @@ class Candidate:
     def is_white(self) -> bool:
         return self.score < np.inf and correlation_time(self.fit.errors) < WHITE
 
+    @property
+    def error(self) -> float:
+        """The expected RMSE in deviations of the outputs, or its like for heavy tails."""
+        return float(np.exp(self.fit.misfit) * self.inflation)
+
     def __str__(self) -> str:
-        plant, error = self.fit.plant, np.exp(self.fit.misfit) * self.inflation
+        plant = self.fit.plant
         sizes = f"order {plant.layout.states}, dimension {plant.dimension}"
-        return f"{plant.family}, {sizes}, error {error:.1%}"
+        return f"{plant.family}, {sizes}, error {self.error:.1%}"
 
     @cached_property
     def replay_error(self) -> float:

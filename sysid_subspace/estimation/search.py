@@ -42,6 +42,8 @@ ROUND_EFFORT = 1.5  # for the first half of a race's first round
 RACE_EFFORT = 4.0  # for its rounds, and for the runners-up
 FIT_EFFORT = 2.0  # for a winner
 DESCENT_EFFORT = 6.0
+BRIEF_EFFORT = 1.0  # for a descent that a later one may make needless, or that comes too late
+MOST_EFFORT = 20.0  # for a search: then no direction is added
 FEWEST_STARTS, FEWEST_STEPS = 5, 6  # whatever they cost
 SHARED_STEP = 1.5e-3  # seconds: threads pay for fits whose steps cost more
 COSTLY_STEP = 0.015  # seconds: with dearer steps, a search keeps to its likeliest path
@@ -78,8 +80,12 @@ class Search:
     is_white: bool = False
 
     def anew(self, **settings: Any) -> "Search":
-        """A search that has spent and tried nothing."""
-        return replace(self, effort=Effort(), tried=[], **settings)
+        """A search that has tried nothing, and counts its own effort from here."""
+        return replace(self, effort=Effort(self.effort.seconds), tried=[], **settings)
+
+    @property
+    def is_exhausted(self) -> bool:
+        return self.effort.seconds > MOST_EFFORT
 
     def announce(self, stage: str, best: Candidate | None = None) -> None:
         """Name the stage and the best model so far in the progress bar."""
@@ -102,7 +108,7 @@ class Search:
         """As :meth:`Fit.optimised`, with the effort counted."""
         immaterial = IMMATERIAL * fit.parameters / fit.data.counts.sum() if self.is_white else 0
         after = fit.optimised(steps, fitting, max(TOLERANCE, immaterial))
-        self.effort.spend(fit, after.iterations)
+        self.effort.spend(fit, after.iterations, after.trials)
         return after
 
     def assessed(self, fit: Fit) -> Candidate:
@@ -198,6 +204,8 @@ class Search:
         """
         fits = [own.under(random_walk(own.data.outputs)) for own in starts if not own.noise.filters]
         for steps in (2 * HEAT, LEG):
+            if steps * sum(map(step_cost, fits)) > RACE_EFFORT:
+                return []
             fits = self.each(partial(self.optimised, steps=steps), fits)
             fits = sorted(fits, key=self.rough_score)[:FILTERED]
         return [fit.under(Noise()).optimised(HEAT, "offsets") for fit in fits]
@@ -261,7 +269,8 @@ class Search:
 
         A kind that failed is tried again once the others have gained, up to ``sweeps`` failures.
         """
-        moves, limit = self._moves(best) if moves is None else moves, self.effort.seconds + effort
+        moves, spent = self._moves(best) if moves is None else moves, self.effort.seconds
+        limit = min(spent + effort, max(spent + BRIEF_EFFORT, MOST_EFFORT))
         yields, failures = np.full(len(moves), np.inf), np.zeros(len(moves))
         failed_at = np.full(len(moves), -np.inf)  # the score then
         while best.score < np.inf and self.effort.seconds < limit:

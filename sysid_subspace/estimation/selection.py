@@ -14,7 +14,7 @@ from .final_fit import on_all_samples
 from .fit import Fit
 from .noise import Noise, random_walk
 from .score import Candidate, comparison, plainest
-from .search import COSTLY_STEP, OUT_OF_REACH, Search
+from .search import BRIEF_EFFORT, COSTLY_STEP, OUT_OF_REACH, Search
 from .stability import drifts, is_slow
 
 MOST_DIRECTIONS = 4
@@ -22,9 +22,7 @@ FINEST = 1e-3  # of the linear model's error: a smaller one counts as none
 # Likewise for a rate of change. A plant that integrates is run along a few smooth moves, and a
 # finer fit learns those moves.
 FINEST_RATE = 0.1
-MOST_EFFORT = 22.0  # seconds: then no direction is added
 RUGGED_EFFORT = 9.0  # seconds: until then, a rugged search starts again
-BRIEF_EFFORT = 1.0  # seconds, for a descent that a later one may make needless
 QUICK_STEP = 2e-3  # seconds: with such steps, a brief descent is a whole one
 LONG_RECORD = 10  # times the samples of the search
 STARTS = 8  # directions tried from each seed
@@ -89,10 +87,6 @@ class Selection:
         """The best linear model."""
         own = self.candidates[0]
         return self.rival if self.rival and self.compare(own, self.rival).useful else own
-
-    @property
-    def is_exhausted(self) -> bool:
-        return self.search.effort.seconds > MOST_EFFORT
 
     def of_dimension(self, dimension: int) -> Candidate | None:
         found = [own[dimension] for own in self.best if dimension in own]
@@ -170,7 +164,7 @@ class Selection:
         for q in range(1, 1 + (MOST_DIRECTIONS if dimension is None else dimension)):
             before = self.chosen
             is_exact = (rms(before.errors) <= search.floor).all()
-            if dimension is None and (is_exact or (q > 1 and self.is_exhausted)):
+            if dimension is None and (is_exact or (q > 1 and search.is_exhausted)):
                 break
             search.announce(f"Dimension {q}", before)
             self._widen(q, np.inf if dimension else before.merit)
@@ -190,7 +184,7 @@ class Selection:
             raise ValueError(f"dimension {dimension} exceeds the independent regressors")
 
     def persist(self) -> None:
-        """Where slow errors make starts end far apart, grow again from others while effort lasts."""
+        """Where slow errors make starts end far apart, grow again from others."""
         search = self.search
         while search.effort.seconds < RUGGED_EFFORT and (chosen := self.chosen).dimension:
             if chosen.fit.noise.filters or not is_slow(chosen.fit):

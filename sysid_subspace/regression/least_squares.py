@@ -44,6 +44,7 @@ class Minimum(NamedTuple, Generic[Point]):
     stopped: str  #: "converged", "iteration limit", "no descent" or "diverged"
     damping: float
     iterations: int
+    trials: int  #: steps that were tried
 
 
 def minimise(
@@ -59,37 +60,37 @@ def minimise(
     It has converged when a step gains less than ``tolerance`` and promises no more. A trial
     whose cost is not finite counts as uphill.
     """
-    point = start
+    point, trials = start, 0
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         cost, linearise = evaluate(point)
         if not np.isfinite(cost):
-            return Minimum(point, cost, "diverged", damping, 0)
+            return Minimum(point, cost, "diverged", damping, 0, 0)
         for done in range(1, iterations + 1):
             model = linearise()
             for attempt in range(ATTEMPTS):
                 if (proposal := model.step(damping)) is None:
-                    return Minimum(point, cost, "no descent", damping, done)
+                    return Minimum(point, cost, "no descent", damping, done, trials)
                 step, promised = proposal
                 # Damping hides what is to be gained along a narrow valley.
                 while promised < tolerance and attempt == 0 and damping > SLIGHT_DAMPING:
                     damping /= 100
                     step, promised = model.step(damping) or proposal
                 if promised < tolerance and attempt > 0:
-                    return Minimum(point, cost, "converged", damping, done)
-                trial = move(point, step)
+                    return Minimum(point, cost, "converged", damping, done, trials)
+                trial, trials = move(point, step), trials + 1
                 trial_cost, trial_linearise = evaluate(trial)
                 if trial_cost < cost:
                     break
                 damping = max(damping, SLIGHT_DAMPING) * 4 * 2**attempt
             else:
-                return Minimum(point, cost, "no descent", damping, done)
+                return Minimum(point, cost, "no descent", damping, done, trials)
             gained = cost - trial_cost
             point, cost, linearise = trial, trial_cost, trial_linearise
             damping *= 0.05 if gained > 0.7 * promised else 0.5 if gained > 0.3 * promised else 2
             damping = max(damping, 1e-15)
             if max(gained, promised) < tolerance:
-                return Minimum(point, cost, "converged", damping, done)
-    return Minimum(point, cost, "iteration limit", damping, iterations)
+                return Minimum(point, cost, "converged", damping, done, trials)
+    return Minimum(point, cost, "iteration limit", damping, iterations, trials)
 
 
 def solve(matrix: Array, right: Array) -> Array:

@@ -53,7 +53,7 @@ def rounded(value: float, low: float, high: float) -> str:
         digits = (
             int(np.floor(np.log10(abs(number) + 1e-300)) - last + 1) if np.isfinite(number) else 1
         )
-        return f"{float(f'{number:.{digits}g}'):g}" if digits > 0 else "0"
+        return f"{float(f'{number:.{max(digits, 1)}g}'):g}" if digits > -2 else "0"
 
     return f"{text(value)} ({text(low)} to {text(high)})"
 

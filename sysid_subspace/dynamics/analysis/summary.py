@@ -151,9 +151,9 @@ def _delays(found: Description, model: "Model") -> Iterator[tuple[str, str]]:
     delays = np.reshape([found.delay, *found.delay_interval], shape).min(axis=1).T
     texts = []
     for delay, low, high in delays:
-        ends = f" ({low:.4g} to {high:.4g})" if low < high else ""
+        ends = f" ({low:.3g} to {high:.3g})" if low < high else ""
         texts.append(
-            f"{delay:.4g}{ends} {_unit(model)}".replace("1 samples", "1 sample", int(delay == 1))
+            f"{delay:.3g}{ends} {_unit(model)}".replace("1 samples", "1 sample", int(delay == 1))
         )
     if len(set(texts)) == 1:
         yield "delay", texts[0]
@@ -183,7 +183,9 @@ def across_range(model: "Model", count: int) -> tuple[list[Description], int, in
         if len(V) >= count:
             slopes = np.diff(terminals[:, inputs:], axis=0) / own.coverage.y_scale
             change = np.ptp(slopes, axis=0) * len(V)
-            rows = np.linspace(0, len(V) - 1, count).round().astype(int)
+            moves = np.diff(terminals, axis=0, prepend=terminals[:1]) / _scales(model)
+            along = np.linalg.norm(moves, axis=1).cumsum()  # the length of the curve
+            rows = abs(along - np.linspace(0, along[-1], count)[:, None]).argmin(axis=1)
             options.append((change.max(), V[rows], of_output, int(change.argmax()), source))
     if not options:
         return [], 0, 0

@@ -120,7 +120,7 @@ def identify(
             data = whole.excerpt(SEARCH_SAMPLES)
             wanted, rivals = _families(data, family, given, order, delays, size > 1)
             select = partial(Selection.of_linear, wanted, rivals, dimension)
-            selection = best_selection(search, select, focus, data.outputs)
+            selection = best_selection(search, select, focus, data)
             selection.persist()
             fit, linear = selection.final_fits(whole)
             search.effort.inherit(selection.search.effort)  # in case outliers call for another

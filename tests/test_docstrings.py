@@ -15,26 +15,6 @@ import sysid_subspace as sid
 REFERENCE = (Path(__file__).parents[1] / "docs" / "reference.md").read_text("utf-8")
 PACKAGE = Path(sid.__file__).parent
 
-#: Functions, and classes with all their members, that are not yet held to the form.
-SKIPPED = {
-    "identify",
-    "identify_wiener_hammerstein",
-    "validate",
-    "write_report",
-    "Decomposition",
-    "Model",
-    "Decomposed",
-    "NARX",
-    "HiddenState",
-    "WienerHammerstein",
-    "Validation",
-    "Equilibrium",
-    "NoiseModel",
-    "Covariance",
-    "Estimator",
-    "Estimate",
-}
-
 
 def public():
     """By name: what the package exports, what the reference lists, and their members."""
@@ -49,13 +29,21 @@ def public():
         else:
             found[name] = item
     for name, item in found.items():
-        if name in SKIPPED:
-            continue
         yield pytest.param(item, name not in {*results, "gp.Posterior"}, id=name)
         for inner, member in vars(item).items() if inspect.isclass(item) else ():
             if inner.startswith("_") and inner != "__call__":
                 continue
+            if ":meta private:" in (inspect.getdoc(getattr(item, inner, None)) or ""):
+                continue
             if isinstance(member, property | functools.cached_property):
+                member = next(
+                    (
+                        own
+                        for base in item.__mro__
+                        if (own := vars(base).get(inner)) and own.__doc__
+                    ),
+                    member,
+                )
                 yield pytest.param(member, False, id=f"{name}.{inner}")
             elif inspect.isroutine(member):
                 yield pytest.param(getattr(item, inner), True, id=f"{name}.{inner}")
@@ -68,10 +56,10 @@ def sections(text):
 
 @pytest.mark.parametrize(("item", "is_called"), list(public()))
 def test_a_docstring_names_each_parameter_and_what_is_returned(item, is_called):
-    assert item.__doc__
+    assert inspect.getdoc(item)
     if not is_called:
         return
-    found, signature = sections(inspect.cleandoc(item.__doc__)), inspect.signature(item)
+    found, signature = sections(inspect.getdoc(item)), inspect.signature(item)
     entries = re.findall(r"^\S[^:\n]*", found.get("Parameters", ""), re.M)
     documented = {name.strip("* ") for entry in entries for name in entry.split(",")}
     assert documented == set(signature.parameters) - {"self"}
@@ -87,11 +75,13 @@ def test_a_docstring_names_each_parameter_and_what_is_returned(item, is_called):
         if ">>> " in path.read_text("utf-8")
     ],
 )
-def test_the_examples_run(module, tmp_path, monkeypatch):
-    """They may take ``sid`` and ``np`` as imported, and nothing else."""
+def test_the_examples_run(module, tmp_path, monkeypatch, narx, tanh_data):
+    """They may take ``sid`` and ``np`` as imported, and the tanh plant's ``data`` and ``model``."""
     monkeypatch.chdir(tmp_path)
     failed, attempted = doctest.testmod(
-        pkgutil.resolve_name(module), globs={"sid": sid, "np": np}, verbose=False
+        pkgutil.resolve_name(module),
+        globs={"sid": sid, "np": np, "model": narx, "data": tanh_data},
+        verbose=False,
     )
     assert attempted
     assert not failed

@@ -13,11 +13,15 @@ def test_the_page_is_whole_and_its_code_loads_the_model(fitted, tmp_path):
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     order = [
         model.verdict(),
-        "Equations",
-        "f against rho",
-        "Evidence",
+        "With 95% intervals",
+        "The record<",
         "Free run against",
+        "Static curve",
+        "Step and frequency responses",
         "Residuals",
+        "f against rho",
+        "Equations",
+        "Evidence",
         "sid.load",
     ]
     assert [page.index(part) for part in order] == sorted(page.index(part) for part in order)

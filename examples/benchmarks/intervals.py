@@ -4,7 +4,6 @@ Each run gives misses: errors in units of the 95% interval's reach on their side
 """
 
 import numpy as np
-import public_records
 from disturbed import coloured, steps
 
 import sysid_subspace as sid
@@ -110,10 +109,3 @@ def pooled(runs):
         count, misses = len(misses), np.concatenate(misses).clip(0, 1e6)
         held, width = f"{np.mean(misses <= 1):.1%}", 1 / np.quantile(misses, 0.95)
         yield {"of": name, "runs": count, "held": held, "width over that needed": width}
-
-
-def on_a_test_part(name):
-    training, tests, warmup = public_records.RECORDS[name][0]()
-    model = sid.identify(training)
-    shares = [sid.validate(model, test, warmup).within_band for test in tests]
-    return {"record": name, "measurements in the band": " / ".join(f"{s:.1%}" for s in shares)}

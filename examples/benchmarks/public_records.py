@@ -98,6 +98,7 @@ def scores(seed, name):
         "model": _described(model, tests[0]),
         "test RMSE": factor * np.ravel([result.rmse for result in results]),
         "linear baseline": factor * np.ravel([result.baseline_rmse for result in results]),
+        "% in the band": np.array([100 * result.within_band for result in results]),
         "CPU s": seconds,
     }
 

@@ -19,6 +19,7 @@ import deployment
 import disturbed
 import dynamic_plants
 import hidden_states
+import intervals
 import numpy as np
 import paper_examples
 import public_records
@@ -125,6 +126,10 @@ def oversampling():
     return [monte_carlo(f"{n} times", 40, disturbed.oversampled, n) for n in (10, 100, 500)]
 
 
+def bands():
+    return intervals.pooled(each_seed(FIRST_SEED, 210, intervals.trial))
+
+
 def drone():
     for case, rows in {"whole": slice(None), "rows 1500:9000": slice(1500, 9000)}.items():
         yield {"case": case} | disturbed.drone(rows)
@@ -139,10 +144,12 @@ TABLES = {  # each with the environment variables that it needs
     **dict.fromkeys([accuracy, breadth, honesty, paper, uniformity], ()),
     **dict.fromkeys([tanh_plant, linear_plants, random_plants, random_cascades], ()),
     **dict.fromkeys([hidden_state_plants, predictions, oversampling], ()),
-    **dict.fromkeys([disturbed_linear, disturbed_saturation], ()),
+    **dict.fromkeys([disturbed_linear, disturbed_saturation, bands], ()),
     **dict.fromkeys([records, drone, deployment.estimator_on_tanks], ("SYSID_DATA",)),
     **dict.fromkeys([deployment.exported_code, deployment.deployed_speed], ()),
     **dict.fromkeys([deployment.estimator_accuracy, deployment.predictive_control], ()),
+    **dict.fromkeys([timings.classroom, timings.many_records], ()),
+    timings.wide_records: ("SYSID_DATA",),
     timings.neural_state_space: ("SYSID_DATA", "SYSID_JAX"),
     timings.gaussian_processes: ("SYSID_PEERS",),
     timings.polynomial_narx: ("SYSID_DATA", "SYSID_PEERS"),

@@ -8,13 +8,18 @@ import tempfile
 import time
 import tracemalloc
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import control
+import disturbed
+import hidden_states
 import numpy as np
 import pandas as pd
 import public_records
 import static_maps
+from scipy.linalg import block_diag
+from scipy.signal import dlsim, lfilter
 
 import sysid_subspace as sid
 
@@ -73,6 +78,11 @@ def calls(samples, folder):
         "simulate": lambda: model.simulate(data.u),
         "predict, 10 steps": lambda: model.predict(data, 10),
         "validate": lambda: sid.validate(model, data),
+        "band": lambda: model.band(data.u),
+        "describe": model.describe,
+        "static_curve": model.static_curve,
+        "the printed summary": lambda: repr(replace(model)),
+        "frequency_response": lambda: sid.frequency_response(data),
         "linearize": lambda: model.linearize(y=0.2),
         "save and load": lambda: (model.save(saved), sid.load(saved)),
         "write_report": lambda: sid.write_report(model, data, folder / "r.html"),
@@ -95,6 +105,77 @@ def interfaces():
     return pd.DataFrame(columns).rename_axis("call").reset_index().to_dict("records")
 
 
+def classroom():
+    """Records of 1,000 samples: clean ones of five kinds of plant, and ones with a flaw."""
+
+    def clean(rng, index):
+        u = np.repeat(rng.normal(size=1000), 1 + index % 2)[:1000]
+        y = hidden_states.respond(rng, list(hidden_states.PLACES)[index % 5], u)
+        return sid.Data(u, y + 0.05 * y.std() * rng.normal(size=1000))
+
+    def flawed(rng, index):
+        bend = np.tanh if index < len(disturbed.FLAWS) else np.positive
+        flaw = disturbed.FLAWS[index % len(disturbed.FLAWS)]
+        return disturbed.records(rng, disturbed.random_plant(rng), bend, flaw, 8, 1002)
+
+    for name, make in {"nonlinear, order 2 to 6": clean, "with a flaw": flawed}.items():
+        made = [make(np.random.default_rng(77 + index), index) for index in range(20)]
+        times = [seconds(lambda data=data: sid.identify(data), 1) for data in made]
+        yield {"records": name, "runs": 20, "median, s": np.median(times), "worst, s": max(times)}
+
+
+def ten_by_ten(rng):
+    u = rng.normal(size=(1000, 10))
+    drives = np.column_stack([np.tanh(2 * u[:, 0]), u[:, 1:]]) @ rng.normal(size=(10, 10))
+    y = np.transpose([lfilter([0, 0.3], [1, -0.5 - 0.04 * j], drives[:, j]) for j in range(10)])
+    return sid.Data(u, y + 0.05 * y.std(axis=0) * rng.normal(size=y.shape))
+
+
+def fourteen_modes(rng):
+    poles = rng.uniform(0.95, 0.99, 14) * np.exp(1j * np.linspace(0.1, 1.8, 14))
+    A = block_diag(*([[pole.real, pole.imag], [-pole.imag, pole.real]] for pole in poles))
+    u, plant = rng.normal(size=(25_000, 3)), (A, rng.normal(size=(28, 3)), rng.normal(size=(3, 28)))
+    _, y, _ = dlsim((*plant, np.zeros((3, 3)), 1), np.column_stack([np.tanh(u[:, 0]), u[:, 1:]]))
+    return sid.Data(u, y + 0.02 * y.std(axis=0) * rng.normal(size=y.shape))
+
+
+def short_records(rng, count):
+    u = rng.normal(size=(count, 8))
+    y = lfilter([0, 0.5], [1, -0.6], np.tanh(u)) + 0.01 * rng.normal(size=u.shape)
+    return list(map(sid.Data, u, y))
+
+
+def on_cores(cores, call):
+    """The seconds that a call takes with the process held to so many cores."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:cores])
+    try:
+        return seconds(call, 1)
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def wide_records():
+    rng = np.random.default_rng(77)
+    cases = {
+        "10 inputs and 10 outputs, 1,000 samples": ten_by_ten(rng),
+        "Order 28, 3 inputs and 3 outputs, 25,000 samples": fourteen_modes(rng),
+        **{
+            name: public_records.RECORDS[name][0]()[0] for name in ("DaISy steam generator", "F-16")
+        },
+    }
+    for name, data in cases.items():
+        one, two = (on_cores(cores, lambda data=data: sid.identify(data)) for cores in (1, 2))
+        yield {"record": name, "one core, s": one, "two cores, s": two, "ratio": one / two}
+
+
+def many_records():
+    for count in (150, 1500):
+        data = short_records(np.random.default_rng(77), count)
+        took = seconds(lambda data=data: sid.identify(data))
+        yield {"records of 8 samples": f"{count:,}", "identify, s": took}
+
+
 def start_up():
     command = "-m", "sysid_subspace"
     with tempfile.TemporaryDirectory() as folder:
@@ -114,7 +195,7 @@ def start_up():
 
 
 def scaling():
-    names = "read", "decompose", "identify", "identify_wiener_hammerstein", "simulate"
+    names = "read", "decompose", "identify", "identify_wiener_hammerstein", "simulate", "band"
     measured = {name: [] for name in names}
     for samples in (100_000, 1_000_000):
         with tempfile.TemporaryDirectory() as folder:

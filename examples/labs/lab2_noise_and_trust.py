@@ -20,7 +20,7 @@ def experiment(samples=500, std=1.7, noise=0.1, seed=0):
 
 model = sid.identify(experiment())
 print(model)
-sid.validate(model, experiment(200, seed=1)).plot()
+model.plot_f(), model.static_curve().plot(), sid.validate(model, experiment(200, seed=1)).plot()
 
 # %% [markdown]
 # ## Exercises
@@ -31,6 +31,8 @@ sid.validate(model, experiment(200, seed=1)).plot()
 # 3. `decompose` takes its regressors as exact, but y(t−1) is noisy. With 20,000 samples and
 #    `noise=0.15`, compare its angle to `plant.M` with that of `identify`, and each with its bound.
 # 4. For the Duffing plant, compare a *linear* model's one-step fit with its free-run fit.
+# 5. The true gain at u = 0 is 0.505 / 1.505. Does the model's interval hold it? Where is the band
+#    of the static curve widest, and why?
 
 # %%
 # Your work here.
@@ -81,6 +83,18 @@ one_step_fit = 100 * (1 - np.std(data.y - linear.predict(data)) / np.std(data.y)
 free_run_fit = sid.validate(linear, data).fit
 print(f"one step: {one_step_fit:.0f}%, free run: {free_run_fit:.0f}%")
 assert one_step_fit > free_run_fit + 30
+
+# %% [markdown]
+# **5.** It does, as it should in 19 experiments of 20. The band is widest at the ends, where the
+# input seldom went.
+
+# %%
+low, high = model.describe(u=0).gain_interval
+curve = model.static_curve()
+widths = curve.high - curve.low
+print(f"gain from {low:.3f} to {high:.3f}; widest band at u = {curve.u[widths.argmax()]:.1f}")
+assert low < 0.505 / 1.505 < high
+assert abs(curve.u[widths.argmax()]) > 3
 
 # %%
 plt.show()

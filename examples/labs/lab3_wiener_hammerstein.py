@@ -28,8 +28,8 @@ filters = sid.filters_from_subspace(found.M)
 print(filters)
 
 model = sid.identify_wiener_hammerstein(data, filters=filters)
-print(model)
-model.plot()
+print(model, model.equations(), sep="\n\n")
+model.plot()  # f, and both filters
 
 # %% [markdown]
 # ## Exercises

@@ -79,7 +79,7 @@ class Derivatives(NamedTuple):
     """The entries of a graph to differentiate by, as ``kernels.sensitivities`` takes them."""
 
     entries: Array = np.zeros((0, 2), dtype=np.int64)
-    units: Array = np.zeros((0, 2), dtype=np.int64)
+    functions: Array = np.zeros((0, 2), dtype=np.int64)
 
 
 class FlowGraph(NamedTuple):
@@ -142,7 +142,7 @@ class FlowGraph(NamedTuple):
         from .kernels import sensitivities
 
         layout, U, measured, scale = self.layout, _plain(U), _plain(measured), _plain(scale)
-        size = len(by.entries) + len(by.units) + layout.states
+        size = len(by.entries) + len(by.functions) + layout.states
         restarts, X = _restarts(spans, len(U)), _plain(X)
 
         def fill(job: tuple[slice, Array, tuple[Array, Array]]) -> None:

@@ -14,7 +14,8 @@ import numpy as np
 
 from .._arrays import Array
 
-STEP, CORNER = 0, 1  # the shapes of regression.units
+# Repeated here, since a change elsewhere would not renew the cache:
+STEP, CORNER = 0, 1  # the shapes of regression.functions
 SHAPE, CENTRE, WIDTH, DIRECTIONS = range(4)  # the rows of f's table; the weights come last
 FORGOTTEN = 1e-30  # a smaller sensitivity is set to zero before it decays into slow subnormals
 
@@ -144,7 +145,7 @@ def sensitivities(
     restarts: Array,
     X: Array,
     free_entries: Array,
-    free_units: Array,
+    free_functions: Array,
     scale: Array,
     s: Array,
     ds: Array,
@@ -153,10 +154,10 @@ def sensitivities(
     """Fill J, (samples, outputs, parameters), with ``scale`` times the predictions' derivatives.
 
     The parameters are the ``free_entries`` (row, column) of the matrix, in the order in which
-    rows are computed, the ``free_units`` (row, unit) of the table, with widths as logarithms, and
-    last the initial state. That is X[restarts[t]] wherever restarts[t] is not negative. The
-    signals s and their derivatives ds, which has a second set of rows for the next state, carry
-    over from one call to the next.
+    rows are computed, the ``free_functions`` (row, function) of the table, with widths as
+    logarithms, and last the initial state. That is X[restarts[t]] wherever restarts[t] is not
+    negative. The signals s and their derivatives ds, which has a second set of rows for the next
+    state, carry over from one call to the next.
     """
     u, one, rho, w, y, e, size = edges
     count, width, first_state = table.shape[1], ds.shape[1], J.shape[2] - u
@@ -215,12 +216,12 @@ def sensitivities(
             while free < len(free_entries) and free_entries[free, 0] == i:
                 ds[place, free] += s[free_entries[free, 1]]
                 free += 1
-            for p in range(len(free_units) if w <= i < y else 0):
-                kind, k = free_units[p, 0], free_units[p, 1]
+            for p in range(len(free_functions) if w <= i < y else 0):
+                kind, k = free_functions[p, 0], free_functions[p, 1]
                 weight = table[DIRECTIONS + i - rho, k]
                 if kind == CENTRE:
                     change = -weight * slopes[k]
-                elif kind == WIDTH:  # a unit is homogeneous in its argument and its width
+                elif kind == WIDTH:  # a function is homogeneous in its argument and its width
                     change = weight * (table[SHAPE, k] * basis[1, k] - basis[0, k] * slopes[k])
                 elif kind < DIRECTIONS + w - rho:
                     change = weight * slopes[k] * s[rho + kind - DIRECTIONS]

@@ -24,6 +24,10 @@ class NoiseModel:
 
     @classmethod
     def white(cls, states: int, outputs: int) -> "NoiseModel":
+        """No gain and no disturbance.
+
+        :meta private:
+        """
         return cls(np.zeros((states, outputs)), np.zeros((2, outputs, 0)))
 
     @property
@@ -32,7 +36,10 @@ class NoiseModel:
         return self.arma[0].size
 
     def predictor(self, system: System) -> FlowGraph:
-        """The system with this noise, whose states follow its own."""
+        """The system with this noise, whose states follow its own.
+
+        :meta private:
+        """
         n, own = len(system.states), system.flow_matrix()
         at = replace(system.layout, states=n + self.states)
         matrix, old, new = (
@@ -48,6 +55,8 @@ class NoiseModel:
         """A root of the covariance that the disturbances' states reach within some samples.
 
         The innovations have the deviation ``innovation``, and no disturbance one above ``most``.
+
+        :meta private:
         """
         roots = []
         for a, k, size, limit in zip(*self.arma, innovation, most, strict=True):

@@ -32,6 +32,10 @@ class Equilibrium:
 
     @classmethod
     def at(cls, system: System, v: Array) -> "Equilibrium":
+        """At a row v = [x, u].
+
+        :meta private:
+        """
         n = len(system.states)
         parts = v[n:], system.at(v[None])[0, n:], system.selection @ v
         u, y, rho = (squeeze(part)[()] for part in parts)
@@ -112,7 +116,7 @@ class Balance:
         A pole too slow to settle within the record is an integrator for all we know.
         """
         coverage = self.coverage
-        starts = coverage.points[: None if len(self.system.f.units) else 1]
+        starts = coverage.points[: None if len(self.system.f.functions) else 1]
         V = self.solved(np.tile(starts, (len(values), 1)), values.repeat(len(starts), axis=0))
         found = []
         for own in V.reshape(len(values), len(starts), -1):

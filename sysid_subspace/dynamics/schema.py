@@ -21,7 +21,7 @@ class Column(Struct):
     cells: list[int | float | str | None]
 
 
-class Units(Struct):
+class BasisFunctions(Struct):
     directions: Array
     centres: Array
     widths: Array
@@ -29,8 +29,8 @@ class Units(Struct):
     groups: Array
 
 
-class Nonlinearity(Struct):
-    units: Units
+class Nonlinearity(Struct, rename={"functions": "units"}):
+    functions: BasisFunctions
     weights: Array
     slope: Array
     offset: Array

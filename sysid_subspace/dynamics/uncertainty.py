@@ -121,9 +121,17 @@ def check_level(level: float) -> None:
 
 
 def _parts(system: System) -> list[Array]:
-    f, units = system.f, system.f.units
+    f, functions = system.f, system.f.functions
     matrices = system.linear, system.injection, system.selection, system.offset
-    return [*matrices, f.weights, f.slope, f.offset, units.directions, units.centres, units.widths]
+    return [
+        *matrices,
+        f.weights,
+        f.slope,
+        f.offset,
+        functions.directions,
+        functions.centres,
+        functions.widths,
+    ]
 
 
 def numbers_of(system: System) -> Array:
@@ -136,6 +144,6 @@ def _with_numbers(system: System, numbers: Array) -> System:
     parts = [piece.reshape(part.shape) for piece, part in zip(pieces, old, strict=False)]
     linear, injection, selection, constant = parts[:4]
     weights, slope, offset, directions, centres, widths = parts[4:]
-    units = replace(system.f.units, directions=directions, centres=centres, widths=widths)
-    f = replace(system.f, units=units, weights=weights, slope=slope, offset=offset)
+    functions = replace(system.f.functions, directions=directions, centres=centres, widths=widths)
+    f = replace(system.f, functions=functions, weights=weights, slope=slope, offset=offset)
     return System(linear, injection, selection, constant, f, system.states)

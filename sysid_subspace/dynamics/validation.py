@@ -101,12 +101,20 @@ class Validation:
         return named | {label: np.atleast_1d(value).tolist() for label, value in columns.items()}
 
     def residual_verdict(self) -> str:
+        """What the residual tests found.
+
+        :meta private:
+        """
         past = "uncorrelated with past inputs."
         if not self.independent:
             past = "correlated with past inputs: some of the response is not modelled."
         return f"The one-step residuals are {'white' if self.white else 'not white'}, and {past}"
 
     def heading(self) -> str:
+        """What was scored.
+
+        :meta private:
+        """
         return f"Free run over {len(self.data):,} samples, scored after the first {self.warmup}."
 
     def __repr__(self) -> str:

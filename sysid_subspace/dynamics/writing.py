@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from .._arrays import Array
+from ..regression.functions import CORNER, STEP
 from ..regression.nonlinearity import Nonlinearity
-from ..regression.units import CORNER, STEP
 
 DIGITS = 12  # a slow plant's gain rests on the sum of coefficients that nearly cancel
 WIDTH = 100  # characters
@@ -40,9 +40,9 @@ def _signed(right: Iterable[Term]) -> list[str]:
 
 def function(f: Nonlinearity, rho: Sequence[str], names: Sequence[str]) -> list[str]:
     """An equation for each of f's outputs."""
-    units, shapes = f.units, []
+    functions, shapes = f.functions, []
     for direction, centre, width, shape in zip(
-        units.directions, units.centres, units.widths, units.shapes, strict=True
+        functions.directions, functions.centres, functions.widths, functions.shapes, strict=True
     ):
         argument = f"({' '.join(_signed(terms(direction, rho, -centre)))})"
         forms = {

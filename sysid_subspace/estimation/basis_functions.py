@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from .._arrays import Array, spread
-from ..regression import units as offers
+from ..regression import functions as offers
+from ..regression.functions import CORNER, STEP, BasisFunctions
 from ..regression.least_squares import remainder, ridged, solve
 from ..regression.relevance import relevance
-from ..regression.units import CORNER, STEP, Units
 from .fit import Fit
 from .structure import Basis
 
 ROWS = 2000  # of a run, for the static fits that give a start
-MOST_UNITS = 48  # in one channel
+MOST_FUNCTIONS = 48  # in one channel
 CUBIC = 0.025  # of a curve: what a cubic may leave of one that counts as such
 ROWS_PER_KNOT = 15
 
@@ -26,16 +26,20 @@ def with_relevance(fit: Fit, correlation_time: float) -> Fit:
         return fit
     if not (equations := fit.linearised()).finite:
         return fit
-    own, units = predictor.parameters.weights, predictor.parameters.weighted_units
-    weights, precision = basis.weights[units], basis.precision[units]
+    own, functions = predictor.parameters.weights, predictor.parameters.weighted_functions
+    weights, precision = basis.weights[functions], basis.precision[functions]
     gram = equations.hessian[np.ix_(own, own)] - np.diag(precision)
     moment = equations.descent[own] + precision * weights + gram @ weights
     count = fit.data.counts.sum()
     total = count + weights @ (2 * moment - gram @ weights)
-    groups = basis.units.groups.copy()
-    groups[basis.units.free] = -1 - basis.channels[basis.units.free]  # these share one prior
+    groups = basis.functions.groups.copy()
+    groups[basis.functions.free] = (
+        -1 - basis.channels[basis.functions.free]
+    )  # these share one prior
     found = np.empty(len(basis))
-    found[units] = relevance(gram, moment, total, groups[units], count / correlation_time).penalty
+    found[functions] = relevance(
+        gram, moment, total, groups[functions], count / correlation_time
+    ).penalty
     return replace(fit, plant=replace(fit.plant, basis=replace(basis, precision=found)))
 
 
@@ -67,31 +71,37 @@ def standardised(fit: Fit) -> Fit:
 
 
 def _of_unit_length(basis: Basis) -> Basis:
-    units = basis.units
-    length = np.linalg.norm(units.directions, axis=1) + 1e-12
-    scaled = units.directions / length[:, None], units.centres / length, units.widths / length
-    basis = replace(basis, units=Units(*scaled, units.shapes, units.groups))
-    return _stretched(basis, length**units.shapes)  # a shape is also its degree of homogeneity
+    functions = basis.functions
+    length = np.linalg.norm(functions.directions, axis=1) + 1e-12
+    scaled = (
+        functions.directions / length[:, None],
+        functions.centres / length,
+        functions.widths / length,
+    )
+    basis = replace(basis, functions=BasisFunctions(*scaled, functions.shapes, functions.groups))
+    return _stretched(basis, length**functions.shapes)  # a shape is also its degree of homogeneity
 
 
 def _stretched(basis: Basis, factors: Array) -> Basis:
     return replace(basis, weights=basis.weights * factors, precision=basis.precision / factors**2)
 
 
-def values(units: Units, rho: Array) -> Array:
+def values(functions: BasisFunctions, rho: Array) -> Array:
     """(K, n), at the columns of rho."""
-    return units.values(units.arguments(rho))
+    return functions.values(functions.arguments(rho))
 
 
-def with_units(fit: Fit, channel: int, units: Units) -> Fit:
+def with_functions(fit: Fit, channel: int, functions: BasisFunctions) -> Fit:
     """With one channel made of these functions, at the weights nearest to what it was."""
     plant, at = fit.plant, fit.plant.layout
     rows = fit.signals[spread(len(fit.signals), ROWS)]
-    read = np.append(at.one, at.rho.start + np.flatnonzero(units.directions.any(axis=0)))
-    X = np.vstack([rows[:, read].T, values(units, rows[:, at.rho].T)])
+    read = np.append(at.one, at.rho.start + np.flatnonzero(functions.directions.any(axis=0)))
+    X = np.vstack([rows[:, read].T, values(functions, rows[:, at.rho].T)])
     gram = X @ X.T
     found = solve(ridged(gram, 1e-9 * gram.diagonal()), X @ rows[:, at.w.start + channel])
-    basis = plant.basis[plant.basis.channels != channel].plus(units, channel, found[len(read) :])
+    basis = plant.basis[plant.basis.channels != channel].plus(
+        functions, channel, found[len(read) :]
+    )
     row = np.zeros(at.size)
     row[read] = found[: len(read)]
     return fit.having(replace(plant, basis=basis).having(at.w.start + channel, slice(None), row))
@@ -102,13 +112,13 @@ def with_trends(fit: Fit) -> Fit:
     at = fit.plant.layout
     for channel in range(at.channels):
         basis = fit.plant.basis
-        units, support = basis.units[basis.channels == channel], basis.support(channel)
-        is_spline = len(units) > len(units.free) and (units.shapes <= CORNER).all()
+        functions, support = basis.functions[basis.channels == channel], basis.support(channel)
+        is_spline = len(functions) > len(functions.free) and (functions.shapes <= CORNER).all()
         if is_spline and support.sum() == 1 and np.isfinite(fit.point.cost):
             rows = fit.signals[spread(len(fit.signals), ROWS)]
             rho, w = rows[:, at.rho][:, support], rows[:, at.w.start + channel]
             if remainder(w, rho ** [1, 2, 3]).std() < CUBIC * remainder(w, rho).std():
-                fit = with_units(fit, channel, offers.polynomial(1.0 * support, 3) + units)
+                fit = with_functions(fit, channel, offers.polynomial(1.0 * support, 3) + functions)
     return fit
 
 
@@ -122,7 +132,7 @@ def other_kinds(fit: Fit, channel: int, rng: np.random.Generator) -> Iterator[Fi
         kinds = [offers.polynomial(axes[0], degree) for degree in (2, 3)]
         knots = [k for k in (6, 12, 24) if k <= max(2 * present, 12) and k != present]
         # Beyond the data a spline runs straight, so it only adds to a polynomial that serves.
-        has_trend = (basis.units.shapes[basis.channels == channel] > CORNER).any()
+        has_trend = (basis.functions.shapes[basis.channels == channel] > CORNER).any()
         curve = offers.curve if has_trend else offers.spline
         kinds += [curve(axes[0], rho, k) for k in knots if k * ROWS_PER_KNOT < len(w)]
     else:
@@ -134,10 +144,10 @@ def other_kinds(fit: Fit, channel: int, rng: np.random.Generator) -> Iterator[Fi
         offered = flat + np.flatnonzero(features.shapes == shape)
         chosen = forward_selection(gram, moments, np.arange(flat), offered, max(counts)) - flat
         kinds += [features[chosen[:count]].apart() for count in counts]
-    return (with_units(fit, channel, units) for units in kinds)
+    return (with_functions(fit, channel, functions) for functions in kinds)
 
 
-def _features(axes: Array, rho: Array, rng: np.random.Generator) -> Units:
+def _features(axes: Array, rho: Array, rng: np.random.Generator) -> BasisFunctions:
     """Steps and corners to choose from, across the space of these axes."""
     if len(axes) == 1:
         return offers.sharp_features(axes[0], rho)
@@ -155,14 +165,17 @@ def forward_selection(
     inner, cross = hessian[np.ix_(kept, kept)], hessian[np.ix_(kept, offered)]
     explained = solve(ridged(inner, 1e-11 * inner.diagonal()), cross)
     left = hessian[np.ix_(offered, offered)] - cross.T @ explained
-    pull, least = descent[offered] - descent[kept] @ explained, 1e-9 * hessian.diagonal()[offered]
+    gradient, least = (
+        descent[offered] - descent[kept] @ explained,
+        1e-9 * hessian.diagonal()[offered],
+    )
     chosen: list[int] = []
     for _ in range(min(count, len(offered))):
-        gains = np.nan_to_num(pull**2 / (abs(left.diagonal()) + least))
+        gains = np.nan_to_num(gradient**2 / (abs(left.diagonal()) + least))
         gains[chosen] = -1
         chosen.append(best := int(gains.argmax()))
         share = left[best] / (abs(left[best, best]) + least[best])
-        pull, left = pull - share * pull[best], left - np.outer(share, left[best])
+        gradient, left = gradient - share * gradient[best], left - np.outer(share, left[best])
     return offered[chosen]
 
 
@@ -171,23 +184,23 @@ def richer(fit: Fit, rng: np.random.Generator) -> Iterator[Fit]:
     plant, basis = fit.plant, fit.plant.basis
     rho, offer = fit.rho[:, spread(len(fit.signals), ROWS)], basis
     for channel in range(plant.layout.channels):
-        if (basis.channels == channel).sum() < MOST_UNITS:
+        if (basis.channels == channel).sum() < MOST_FUNCTIONS:
             offer = offer.plus(
                 _features(np.eye(len(rho))[basis.support(channel)], rho, rng), channel
             )
     trial = fit.having(replace(plant, basis=offer))
     if len(offer) == len(basis) or not (equations := trial.linearised()).finite:
         return
-    new = trial.predictor.parameters.weighted_units >= len(basis)
+    new = trial.predictor.parameters.weighted_functions >= len(basis)
     offered = trial.predictor.parameters.weights[new]
     kept = np.setdiff1d(np.arange(len(equations.descent)), offered)
     chosen = forward_selection(*equations.reduced, kept, offered, 2 + len(basis) // 3)
     for count in (1, len(chosen)):
         grown = basis
-        for unit in trial.predictor.parameters.weighted_units[new][
+        for function in trial.predictor.parameters.weighted_functions[new][
             np.searchsorted(offered, chosen[:count])
         ]:
-            grown = grown.plus(offer.units[np.array([unit])], offer.channels[unit])
+            grown = grown.plus(offer.functions[np.array([function])], offer.channels[function])
         yield fit.having(replace(plant, basis=grown))
 
 
@@ -197,15 +210,15 @@ def leaner(fit: Fit) -> Iterator[Fit]:
     rows = fit.signals[spread(len(fit.signals), ROWS)]
     for channel in range(at.channels):
         own = basis[basis.channels == channel]
-        if len(groups := np.unique(own.units.groups)) < 2:
+        if len(groups := np.unique(own.functions.groups)) < 2:
             continue
-        X = np.vstack([values(own.units, rows[:, at.rho].T), rows[:, at.one : at.rho.stop].T])
+        X = np.vstack([values(own.functions, rows[:, at.rho].T), rows[:, at.one : at.rho.stop].T])
         gram = X @ X.T
         covariance = solve(ridged(gram, 1e-9 * gram.diagonal()), np.eye(len(X)))
         losses = []
-        for member in (np.flatnonzero(own.units.groups == group) for group in groups):
+        for member in (np.flatnonzero(own.functions.groups == group) for group in groups):
             weights = own.weights[member]
             losses.append(weights @ solve(covariance[np.ix_(member, member)], weights))
-        units = own.units[own.units.groups != groups[np.argmin(losses)]]
-        if (units.directions.any(axis=0) == basis.support(channel)).all():
-            yield with_units(fit, channel, units)
+        functions = own.functions[own.functions.groups != groups[np.argmin(losses)]]
+        if (functions.directions.any(axis=0) == basis.support(channel)).all():
+            yield with_functions(fit, channel, functions)

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from .._arrays import Array, spread
-from ..regression import units as offers
+from ..regression import functions as offers
+from ..regression.functions import AXIS, CORNER, STEP, BasisFunctions
 from ..regression.least_squares import ridged, solve
-from ..regression.units import AXIS, CORNER, STEP, Units
 from ..regression.whitening import Whitening, unit_rows
-from ..structure.starts import promising_directions
-from .basis_functions import ROWS, values, with_units
+from ..structure.starts import candidate_directions
+from .basis_functions import ROWS, values, with_functions
 from .fit import Fit
 from .structure import Placement, Structure
 
@@ -33,31 +33,31 @@ class _Evidence:
         pushes = pushes - self.X.T @ (self.X @ pushes) / len(rows)
         self.target = Whitening.of(pushes)(pushes)
 
-    def _features(self, units: Units, rho: Array) -> Array:
-        """The units' values, less their linear part."""
-        features = values(units, rho)
+    def _features(self, functions: BasisFunctions, rho: Array) -> Array:
+        """The functions' values, less their linear part."""
+        features = values(functions, rho)
         features -= features.mean(axis=1, keepdims=True)
         return features - (features @ self.X.T) @ self.X / features.shape[1]
 
-    def step(self, direction: Array) -> tuple[float, Units, Array]:
+    def step(self, direction: Array) -> tuple[float, BasisFunctions, Array]:
         """As :meth:`shape`, for the best single step, such as friction makes."""
         rho = direction[None] @ self.X
         centres = offers.knots(rho[0], STEP_PLACES)
-        units = offers.group(np.ones((STEP_PLACES, 1)), STEP, centres, 0.1)
-        features = unit_rows(self._features(units, rho))
+        functions = offers.group(np.ones((STEP_PLACES, 1)), STEP, centres, 0.1)
+        features = unit_rows(self._features(functions, rho))
         strengths = ((features @ self.target.T) ** 2).sum(axis=1)
-        return float(strengths.max()), units[strengths.argmax(keepdims=True)], np.ones(1)
+        return float(strengths.max()), functions[strengths.argmax(keepdims=True)], np.ones(1)
 
-    def shape(self, direction: Array) -> tuple[float, Units, Array]:
+    def shape(self, direction: Array) -> tuple[float, BasisFunctions, Array]:
         """The spline along a direction that best follows the adjoint: how well, and its weights."""
         rho = direction[None] @ self.X
-        units = offers.spline(AXIS, rho, KNOTS)
-        features = self._features(units, rho)
+        functions = offers.spline(AXIS, rho, KNOTS)
+        features = self._features(functions, rho)
         gram, cross = features @ features.T, features @ self.target.T
         weights = solve(ridged(gram, 1e-4 * gram.trace() / KNOTS + 1e-9), cross)
         strengths, axes = np.linalg.eigh(cross.T @ weights)
         weights = weights @ axes[:, -1]
-        return float(strengths[-1]), units, weights / (np.std(weights @ features) + 1e-12)
+        return float(strengths[-1]), functions, weights / (np.std(weights @ features) + 1e-12)
 
     def physical(self) -> Array:
         """Directions that plants often bend in: each input and output, and each output's rate."""
@@ -70,7 +70,7 @@ class _Evidence:
     def directions(self, count: int, rng: np.random.Generator) -> list[Array]:
         """Distinct unit rows over the whitened signals: the likeliest half, and random ones."""
         hints = self.physical()
-        found = promising_directions(self.X, self.target[:3], hints[:8], 4, rng)
+        found = candidate_directions(self.X, self.target[:3], hints[:8], 4, rng)
         ranked = sorted([*hints, *found], key=lambda direction: -self.shape(direction)[0])
         chosen: list[Array] = []
         drawn = unit_rows(rng.normal(size=(count, len(self.X))))
@@ -104,18 +104,18 @@ def wider(fit: Fit, count: int, rng: np.random.Generator) -> Iterator[Fit]:
     for evidence in (found := _evidence(fit)):
         yield from _between_samples(evidence)
         for index, direction in enumerate(evidence.directions(-(-count // len(found)), rng)):
-            plant, (_, units, weights) = evidence.reading(direction), evidence.shape(direction)
-            units = units.over(np.eye(plant.dimension)[-1:])
-            yield fit.having(_with_channel(plant, evidence.placement.pushes, units, weights))
+            plant, (_, functions, weights) = evidence.reading(direction), evidence.shape(direction)
+            functions = functions.over(np.eye(plant.dimension)[-1:])
+            yield fit.having(_with_channel(plant, evidence.placement.pushes, functions, weights))
             if fit.plant.layout.channels:
                 trial = fit.having(plant)
                 joined = _coupled(trial, index % plant.layout.channels, plant.dimension - 1)
                 if joined.plant.is_allowed():
                     yield joined
         for direction in sorted(evidence.physical(), key=lambda own: -evidence.step(own)[0])[:2]:
-            plant, (_, units, weights) = evidence.reading(direction), evidence.step(direction)
-            units = units.over(np.eye(plant.dimension)[-1:])
-            yield fit.having(_with_channel(plant, evidence.placement.pushes, units, weights))
+            plant, (_, functions, weights) = evidence.reading(direction), evidence.step(direction)
+            functions = functions.over(np.eye(plant.dimension)[-1:])
+            yield fit.having(_with_channel(plant, evidence.placement.pushes, functions, weights))
 
 
 def _between_samples(evidence: _Evidence) -> Iterator[Fit]:
@@ -132,25 +132,29 @@ def _between_samples(evidence: _Evidence) -> Iterator[Fit]:
             plant = evidence.reading(unit_rows(evidence.X @ halfway))
             mapping = np.zeros((fit.plant.dimension, plant.dimension))
             mapping[support[0], -1] = 1
-            units = own.units.over(mapping)
-            yield fit.having(_with_channel(plant, evidence.placement.pushes, units, own.weights))
+            functions = own.functions.over(mapping)
+            yield fit.having(
+                _with_channel(plant, evidence.placement.pushes, functions, own.weights)
+            )
 
 
-def _with_channel(plant: Structure, pushes: Array, units: Units, weights: Array) -> Structure:
+def _with_channel(
+    plant: Structure, pushes: Array, functions: BasisFunctions, weights: Array
+) -> Structure:
     """With one more channel, of no effect as yet. ``pushes`` masks the signals before it."""
     rows = np.flatnonzero(pushes)
     plant = plant.extended("w")
     rows = np.where(rows < plant.layout.states, rows, rows + plant.layout.size - len(pushes))
     alone = len(rows) == 1  # then only the shape is to be found
     plant = plant.having(rows, plant.layout.w.stop - 1, float(alone), True)
-    basis = plant.basis.plus(units, plant.layout.channels - 1, 0.0 if alone else weights)
+    basis = plant.basis.plus(functions, plant.layout.channels - 1, 0.0 if alone else weights)
     return replace(plant, basis=basis)
 
 
 def _coupled(fit: Fit, channel: int, direction: int) -> Fit:
     """With a channel that reads one more rho, made of corners that are free to turn."""
     basis, rho = fit.plant.basis, fit.rho[:, spread(len(fit.signals), ROWS)]
-    support, own = basis.support(channel), basis.units[basis.channels == channel]
+    support, own = basis.support(channel), basis.functions[basis.channels == channel]
     if (own.shapes > CORNER).any() or len(own) > 2 * KNOTS > len(own.free):
         axes = np.eye(len(rho))[support]
         own = offers.spline(axes[0], rho, KNOTS) if len(axes) == 1 else own
@@ -159,7 +163,9 @@ def _coupled(fit: Fit, channel: int, direction: int) -> Fit:
     count = int(np.clip(len(fit.data) // ROWS_PER_CORNER, 2 * len(axes), MOST_CORNERS))
     fan = offers.fan(axes @ rho, count) @ axes
     centres = np.sin(np.arange(count) ** 2)  # scattered within a deviation of the mean
-    return with_units(fit, channel, own.apart() + offers.group(fan, CORNER, centres, 0.5).apart())
+    return with_functions(
+        fit, channel, own.apart() + offers.group(fan, CORNER, centres, 0.5).apart()
+    )
 
 
 def rearranged(fit: Fit) -> Iterator[Fit]:
@@ -174,8 +180,10 @@ def rearranged(fit: Fit) -> Iterator[Fit]:
         if evidence.placement.pushes.sum() == 1:
             continue
         for axis, rho in zip(np.eye(at.directions), evidence.signals[:, at.rho].T, strict=True):
-            _, units, weights = evidence.shape(unit_rows(evidence.X @ rho))
-            more = _with_channel(plant, evidence.placement.pushes, units.over(axis[None]), weights)
+            _, functions, weights = evidence.shape(unit_rows(evidence.X @ rho))
+            more = _with_channel(
+                plant, evidence.placement.pushes, functions.over(axis[None]), weights
+            )
             if more.is_allowed():
                 yield fit.having(more)
 
@@ -185,7 +193,7 @@ def narrower(fit: Fit) -> Iterator[Fit]:
     plant, at = fit.plant, fit.plant.layout
     for channel in range(at.channels):
         fewer = plant.without("w", channel)
-        for unused in np.flatnonzero(~fewer.basis.units.directions.any(axis=0))[::-1]:
+        for unused in np.flatnonzero(~fewer.basis.functions.directions.any(axis=0))[::-1]:
             fewer = fewer.without("rho", unused)
         yield fit.having(fewer)
     rho = fit.rho

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._arrays import Array
+from .data import EstimationData
 from .fit import Fit
 from .noise import Noise
 
@@ -16,9 +17,10 @@ SHORTEST_LEVEL = 10  # samples between breaks
 FIRST_ORDER = ((0.5, 0.5), (0.9, 0.9), (0.98, 0.2))  # starts (a, k): brief, smooth, and wandering
 
 
-def first_guesses(outputs: int) -> list[Noise]:
-    """Noise that drives the plant's own modes, and a disturbance apart from them."""
-    return [Noise(corrects=True), Noise(arma=_first_order(outputs)[-1])]
+def first_guesses(data: EstimationData) -> list[Noise]:
+    """A level for each stretch; noise that drives the plant's own modes; a disturbance apart."""
+    levels = [Noise(levels=True)] if len(data.spans) > 1 else []
+    return [*levels, Noise(corrects=True), Noise(arma=_first_order(data.outputs)[-1])]
 
 
 def _first_order(outputs: int) -> list[Array]:

@@ -259,7 +259,7 @@ def decomposition(
     linear = linear + injection @ f.slope.T @ M
     offset = system.offset[rows] + injection @ f.offset + linear @ mean
     coefficients = np.vstack([offset, (linear * scale).T, f.weights @ injection.T])
-    expansion = Expansion(M * scale, f.units.over(np.eye(len(M)), M @ mean), coefficients)
+    expansion = Expansion(M * scale, f.functions.over(np.eye(len(M)), M @ mean), coefficients)
     across = complement(M * scale)  # a change within M's own span only rescales and mixes rho
     root = (changes * scale @ across @ across.T).reshape(len(changes), M.size)
     error = np.zeros(M.size), root.T @ root

@@ -15,6 +15,7 @@ from ..dynamics.validation import residual_tests
 from ..regression.held_out import CLEAR_GAIN, best_of, rms
 from ..regression.least_squares import remainder
 from . import disturbances
+from .data import EstimationData
 from .effort import step_cost
 from .feedback import holds_under_its_controller
 from .fit import Fit
@@ -63,10 +64,10 @@ Found = TypeVar("Found", bound=Findings)
 
 
 def best_selection(
-    search: Search, select: Callable[[Search, list[Noise]], Found], focus: str, outputs: int
+    search: Search, select: Callable[[Search, list[Noise]], Found], focus: str, data: EstimationData
 ) -> Found:
     """``select`` finds the linear models, from some first guesses at the noise."""
-    noises, search = disturbances.first_guesses(outputs), search.anew()
+    noises, search = disturbances.first_guesses(data), search.anew()
     disturbed = search.anew(disturbed=True)
     if focus == "prediction":
         return _grown(select(disturbed, noises))
@@ -76,7 +77,7 @@ def best_selection(
 
     # The search under a noise model goes first where the linear models point to it.
     linear, observed = free.candidates[0], None
-    disturbed.most_order = max(linear.fit.plant.layout.states, 2 * outputs) + NOISE_STATES
+    disturbed.most_order = max(linear.fit.plant.layout.states, 2 * data.outputs) + NOISE_STATES
     is_biased = holds_under_its_controller(linear.fit) is False
     if is_biased or _is_only_disturbed(linear, disturbed):
         observed = _grown(select(disturbed, noises))

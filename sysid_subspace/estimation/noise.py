@@ -9,7 +9,7 @@ from ..dynamics.noise import disturbance_filter
 from .data import EstimationData
 from .structure import Structure
 
-EVENT_PRICE = 0.01
+EVENT_PENALTY = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +49,11 @@ class Noise:
         return self.levels or self.ramp is not None
 
     @property
-    def price(self) -> float:
+    def penalty(self) -> float:
         """Added to the score. Cheap events would soak up the odd stretch that a model misfits."""
-        return EVENT_PRICE * (max(len(self.breaks), int(self.levels)) + int(self.ramp is not None))
+        return EVENT_PENALTY * (
+            max(len(self.breaks), int(self.levels)) + int(self.ramp is not None)
+        )
 
     def without_events(self) -> "Noise":
         return replace(self, levels=False, breaks=(), ramp=None)

@@ -7,8 +7,8 @@ import numpy as np
 
 from .._arrays import Array
 from ..dynamics.flow import Derivatives, FlowGraph
+from ..regression.functions import STEP
 from ..regression.nonlinearity import CENTRE, DIRECTIONS, WIDTH
-from ..regression.units import STEP
 from .noise import Noise
 from .structure import VAGUE, Structure
 
@@ -31,28 +31,33 @@ class Parameters:
         self.graph = FlowGraph.of(joint.layout, joint.matrix, table, free)
         entries = np.argwhere(free)
         in_turn = np.argsort(entries[:, 0] < joint.layout.states, kind="stable")
-        units = self._free_units(table) if fitting == "all" else np.zeros((0, 2), dtype=np.int64)
-        self.by = Derivatives(entries[in_turn], units)
+        functions = (
+            self._free_functions(table) if fitting == "all" else np.zeros((0, 2), dtype=np.int64)
+        )
+        self.by = Derivatives(entries[in_turn], functions)
 
         # The graph's numbers are its entries and then its table, and theta has places among them.
         self._numbers = np.concatenate([self.graph.entries, table.ravel()])
         in_matrix = np.flatnonzero(free[(joint.matrix != 0) | free])[in_turn]
-        in_table = len(self.graph.entries) + units[:, 0] * table.shape[1] + units[:, 1]
+        in_table = len(self.graph.entries) + functions[:, 0] * table.shape[1] + functions[:, 1]
         self._places = np.concatenate([in_matrix, in_table])
-        is_width, is_weight = units[:, 0] == WIDTH, units[:, 0] >= DIRECTIONS + plant.dimension
+        is_width, is_weight = (
+            functions[:, 0] == WIDTH,
+            functions[:, 0] >= DIRECTIONS + plant.dimension,
+        )
         self._widths = len(entries) + np.flatnonzero(is_width)
         self.weights = len(entries) + np.flatnonzero(is_weight)  #: their places in theta
-        self.weighted_units = units[is_weight, 1]
+        self.weighted_functions = functions[is_weight, 1]
         self.theta = self._numbers[self._places]
         self.theta[self._widths] = np.log(self.theta[self._widths])
 
         step = min(ROWS_ON_A_STEP * (1 + plant.layout.v.stop / 3) / rows, NARROW_STEP)
-        is_step = plant.basis.units.shapes[units[is_width, 1]] == STEP
+        is_step = plant.basis.functions.shapes[functions[is_width, 1]] == STEP
         self._narrowest = np.log(np.where(is_step, step, NARROWEST_CORNER))
 
         # Only the weights are drawn to zero. The other priors just bound each step.
         self.shrinkage = np.zeros(len(self.theta))
-        self.shrinkage[self.weights] = plant.basis.precision[self.weighted_units]
+        self.shrinkage[self.weights] = plant.basis.precision[self.weighted_functions]
         self.precision = np.where(np.arange(len(self.theta)) < len(entries), VAGUE, 1.0)
         self.precision[self.weights] = self.shrinkage[self.weights]
 
@@ -72,16 +77,16 @@ class Parameters:
                 free[sizes.argmax(), column] = False
         return free
 
-    def _free_units(self, table: Array) -> Array:
-        """(row, unit) of each free entry of f's table."""
+    def _free_functions(self, table: Array) -> Array:
+        """(row, function) of each free entry of f's table."""
         basis, q = self.plant.basis, self.plant.dimension
         free = np.zeros(table.shape, dtype=bool)
         if len(basis):
             free[DIRECTIONS + q + basis.channels, np.arange(len(basis))] = True
-            free[CENTRE, basis.units.free] = free[WIDTH, basis.units.free] = True
+            free[CENTRE, basis.functions.free] = free[WIDTH, basis.functions.free] = True
         for channel in range(self.plant.layout.channels if q > 1 else 0):
             if (support := basis.support(channel)).sum() > 1:
-                movable = basis.units.free[basis.channels[basis.units.free] == channel]
+                movable = basis.functions.free[basis.channels[basis.functions.free] == channel]
                 free[DIRECTIONS + np.flatnonzero(support)[:, None], movable] = True
         return np.ascontiguousarray(np.argwhere(free))
 
@@ -108,11 +113,11 @@ class Parameters:
         other, matrix, basis = copy(self), self.joint.matrix.copy(), self.joint.basis
         other.theta, other.graph = theta, self.graph_at(theta)
         matrix[*self.by.entries.T] = theta[: len(self.by.entries)]
-        if len(self.by.units):
+        if len(self.by.functions):
             table, last = other.graph.table, DIRECTIONS + self.plant.dimension
             shapes = {"directions": table[DIRECTIONS:last].T, "centres": table[CENTRE]}
-            units = replace(basis.units, widths=table[WIDTH], **shapes)
-            basis = replace(basis, units=units, weights=table[last:].sum(axis=0))
+            functions = replace(basis.functions, widths=table[WIDTH], **shapes)
+            basis = replace(basis, functions=functions, weights=table[last:].sum(axis=0))
         other.joint = replace(self.joint, matrix=matrix, basis=basis)
         other.plant, other.noise = self.noise.parted(self.plant, other.joint)
         return other

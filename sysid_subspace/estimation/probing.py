@@ -82,11 +82,11 @@ def delays(data: EstimationData) -> list[int]:
             totals = gram.diagonal()[-outputs:]
             return rows / 2 * np.log((totals - explained).clip(0) + 1e-6 * totals + 1e-20).sum()
 
-        price = outputs * np.log(rows)
+        penalty = outputs * np.log(rows)
         starts = range(data.history + 2 - window)
-        first = int(np.argmin([misfit(d, d + window) + 3 * price * (d > 1) for d in starts]))
+        first = int(np.argmin([misfit(d, d + window) + 3 * penalty * (d > 1) for d in starts]))
         last, best = first + window, misfit(first, first + window)
-        while first + 1 < last and misfit(first + 1, last) < best + price:
+        while first + 1 < last and misfit(first + 1, last) < best + penalty:
             first += 1
         lags[source] = range(first, min(first + window, data.history + 1))
     return [chosen.start for chosen in lags[outputs:]]

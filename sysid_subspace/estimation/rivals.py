@@ -49,6 +49,6 @@ def near_rivals(fit: Fit, search: Search, correlation_time: float) -> tuple[list
 
 def _structure(fit: Fit) -> tuple[object, ...]:
     plant, noise = fit.plant, fit.noise
-    lags, kind = tuple(plant.taps.lags.tolist()), plant.basis.units.describe()
+    lags, kind = tuple(plant.taps.lags.tolist()), plant.basis.functions.describe()
     disturbance = noise.corrects, noise.order, noise.breaks, noise.levels, noise.ramp is None
     return plant.family, plant.layout, lags, plant.integrators, kind, disturbance

@@ -6,7 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from .._arrays import Array
-from ..regression.held_out import CLEAR_GAIN, PRICE, Comparison, compare, correlation_time
+from ..regression.held_out import (
+    CLEAR_GAIN,
+    PARAMETER_PENALTY,
+    Comparison,
+    compare,
+    correlation_time,
+)
 from ..regression.nonlinearity import CHUNK
 from .cross_validation import cross_validated
 from .feedback import replay_error
@@ -23,7 +29,7 @@ MOST_VARIANCE = 1e4  # in units of the squared error: a run that diverges counts
 @dataclass(frozen=True, eq=False)
 class Candidate:
     fit: Fit
-    score: float  # the log of the expected RMSE, plus a price for each parameter
+    score: float  # the log of the expected RMSE, plus a penalty for each parameter
     #: the score, but in closed loop under the record's own inputs. A loop would never apply
     #: shuffled ones: they show which neighbours it left undetermined, but not how good a model is.
     merit: float
@@ -79,17 +85,17 @@ def has_levelled_off(ladder: list[Candidate]) -> bool:
     return ladder[-1].fit.plant.layout.states >= enough + np.clip(0.75 * enough, *MORE_STATES)
 
 
-def price(fit: Fit) -> float:
+def penalty(fit: Fit) -> float:
     """What a parameter must buy in log RMSE, beyond its variance: the search tries many."""
     count = fit.data.counts.sum()
-    return float(np.log(count) / count / 4 + PRICE / fit.data.outputs)
+    return float(np.log(count) / count / 4 + PARAMETER_PENALTY / fit.data.outputs)
 
 
 def rough_score(fit: Fit, floor: Array | float, correlation_time: float) -> float:
     """A score that needs no derivatives, where the errors have this correlation time."""
-    each = correlation_time / fit.data.counts.sum() + price(fit)
+    each = correlation_time / fit.data.counts.sum() + penalty(fit)
     below_floor = np.log(np.maximum(floor**2 / fit.variances, 1)).sum() / (2 * fit.data.outputs)
-    score = fit.misfit + below_floor + fit.parameters * each + fit.plant.price + fit.noise.price
+    score = fit.misfit + below_floor + fit.parameters * each + fit.plant.penalty + fit.noise.penalty
     return float(score) if np.isfinite(score) else np.inf
 
 
@@ -111,8 +117,8 @@ def assessed(fit: Fit, floor: Array | float, fitting: str = "all") -> Candidate:
     on_own, on_fresh = np.log(validation.noise + variances) / 2
     tau = float(np.clip(validation.variance * count / parameters, 1, max(count / 10, 1)))
     optimism = 1 - 1 / validation.noise
-    rest = fit.misfit + parameters * price(fit)
-    rest += fit.plant.price + fit.noise.price + instability(fit)
+    rest = fit.misfit + parameters * penalty(fit)
+    rest += fit.plant.penalty + fit.noise.penalty + instability(fit)
     expected = on_own if data.feedback else on_fresh
     if persists(fit) and not fit.noise.is_random_walk:
         rest += expected  # an integrator saves a parameter, which a poor record must not reward

@@ -18,7 +18,7 @@ FADED = 1e-4  # of a nudge: less is lost in rounding
 
 
 def instability(fit: Fit) -> float:
-    """The price, in score, of a plant that does not settle, and of a predictor that diverges.
+    """The penalty, in score, of a plant that does not settle, and of a predictor that diverges.
 
     With its start fitted, an unstable run can follow one record, but no other.
     """
@@ -27,12 +27,12 @@ def instability(fit: Fit) -> float:
     run = linear = _predictor_rate(fit) if fit.noise.filters else fit.growth_rate
     if np.diff(fit.spans).max() >= LONG_RUN and fit.plant.dimension:
         run = _run_rate(fit)
-    price = GROWING * np.clip(run * len(fit.data), 0, MOST_FOLDS)
+    penalty = GROWING * np.clip(run * len(fit.data), 0, MOST_FOLDS)
     if fit.noise.filters and linear > INTEGRATING:  # however slowly: predictions must never diverge
-        price += GROWING
+        penalty += GROWING
     if persists(fit):
-        price += RULED_OUT if fit.data.stable else PERSISTENT
-    return float(price)
+        penalty += RULED_OUT if fit.data.stable else PERSISTENT
+    return float(penalty)
 
 
 def persists(fit: Fit) -> bool:

@@ -10,8 +10,8 @@ import numpy as np
 
 from .._arrays import Array
 from ..dynamics.flow import Layout
+from ..regression.functions import BasisFunctions
 from ..regression.nonlinearity import Nonlinearity
-from ..regression.units import Units
 from ..signals.lags import lagged
 from .data import EstimationData
 
@@ -26,27 +26,27 @@ COUNTS = {"x": "states", "u": "inputs", "rho": "directions", "w": "channels"}
 class Basis:
     """f as weighted basis functions, each of which adds to one channel w."""
 
-    units: Units
+    functions: BasisFunctions
     weights: Array  # (K,)
     channels: Array  # (K,)
     precision: Array  # (K,): of the prior on each weight
 
     @classmethod
     def none(cls) -> "Basis":
-        return cls(Units.none(0), np.zeros(0), np.zeros(0, dtype=np.int64), np.zeros(0))
+        return cls(BasisFunctions.none(0), np.zeros(0), np.zeros(0, dtype=np.int64), np.zeros(0))
 
     def __len__(self) -> int:
-        return len(self.units)
+        return len(self.functions)
 
     def __getitem__(self, chosen: Array) -> "Basis":
         parts = self.weights, self.channels, self.precision
-        return Basis(self.units[chosen], *(part[chosen] for part in parts))
+        return Basis(self.functions[chosen], *(part[chosen] for part in parts))
 
-    def plus(self, units: Units, channel: int, weights: Any = 0.0) -> "Basis":
+    def plus(self, functions: BasisFunctions, channel: int, weights: Any = 0.0) -> "Basis":
         """With more functions in one channel."""
-        ones = np.ones(len(units), dtype=np.int64)
+        ones = np.ones(len(functions), dtype=np.int64)
         return Basis(
-            self.units + units,
+            self.functions + functions,
             np.append(self.weights, ones * weights),
             np.append(self.channels, ones * channel),
             np.append(self.precision, ones * VAGUE),
@@ -54,16 +54,16 @@ class Basis:
 
     def over(self, matrix: Array, shift: Array | None = None) -> "Basis":
         """Over new variables, where the old ones are matrix · new + shift."""
-        return replace(self, units=self.units.over(matrix, shift))
+        return replace(self, functions=self.functions.over(matrix, shift))
 
     def support(self, channel: int) -> Array:
         """The mask of the directions that a channel depends on."""
-        return self.units.directions[self.channels == channel].any(axis=0)
+        return self.functions.directions[self.channels == channel].any(axis=0)
 
     def function(self, channels: int) -> Nonlinearity:
         weights = self.weights[:, None] * (self.channels[:, None] == np.arange(channels))
-        slope = np.zeros((self.units.directions.shape[1], channels))
-        return Nonlinearity(self.units, weights, slope, np.zeros(channels))
+        slope = np.zeros((self.functions.directions.shape[1], channels))
+        return Nonlinearity(self.functions, weights, slope, np.zeros(channels))
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,17 +139,19 @@ class Structure(ABC):
         return True
 
     @property
-    def price(self) -> float:
+    def penalty(self) -> float:
         """Added to the score, for what a user would rather do without."""
         return 0.0
 
     @property
     def parameters(self) -> int:
         """About how many the data must determine."""
-        units, channels = self.basis.units, self.basis.channels
+        functions, channels = self.basis.functions, self.basis.channels
         reads = np.array([self.basis.support(j).sum() for j in range(self.layout.channels)])
-        shapes = reads[channels[units.free]].sum() + len(units.free)
-        weights = np.minimum(np.bincount(units.groups), 2 + np.bincount(units.groups) // 2).sum()
+        shapes = reads[channels[functions.free]].sum() + len(functions.free)
+        weights = np.minimum(
+            np.bincount(functions.groups), 2 + np.bincount(functions.groups) // 2
+        ).sum()
         return int(self.free.sum() + weights + shapes) - self.dimension - self.layout.channels
 
     @property

@@ -56,7 +56,17 @@ class LagSpace:
     def neighbours(self, lags: LagSets) -> list[LagSets]:
         """The allowed ways to lengthen, shorten or shift the free lags."""
         found = dict.fromkeys(_changed(lags, shifts) for shifts in self._changes())
+        found[self._undelayed(lags)] = None
         return [other for other in found if other != lags and self.allows(other)]
+
+    def _undelayed(self, lags: LagSets) -> LagSets:
+        """With each short delay filled in, since a nonlinearity can mislead the probe."""
+        return tuple(
+            tuple(range(1, chosen[-1] + 1))
+            if free and chosen and 1 < chosen[0] <= MOST_Y_LAGS
+            else chosen
+            for chosen, free in zip(lags, self.free, strict=True)
+        )
 
     def _changes(self) -> Iterator[Array]:
         """Shifts, (signals, 2), of each free signal's first and last lag."""

@@ -56,13 +56,13 @@ class OneStep:
             yield (
                 _observing(self.data, plant, noise)
                 if noise.corrects
-                else _released(self.data, plant, noise)
+                else _by_homotopy(self.data, plant, noise)
             )
 
     def _structure(self, expansion: Expansion) -> Autoregression:
-        functions = values(expansion.units, expansion.W @ self.rows.X).T @ expansion.weights
-        _, sizes, pushes = np.linalg.svd(functions - functions.mean(axis=0), full_matrices=False)
-        pushes = pushes[sizes >= FAINT_CHANNEL * sizes[0]][: len(expansion.units)]
+        bends = values(expansion.functions, expansion.W @ self.rows.X).T @ expansion.weights
+        _, sizes, pushes = np.linalg.svd(bends - bends.mean(axis=0), full_matrices=False)
+        pushes = pushes[sizes >= FAINT_CHANNEL * sizes[0]][: len(expansion.functions)]
         plant = self.plant.extended("rho", expansion.dimension).extended("w", len(pushes))
         at, read, basis = plant.layout, np.flatnonzero(plant.reads), plant.basis
         affine = np.column_stack(
@@ -71,12 +71,12 @@ class OneStep:
         read = np.append(read, at.one)
         plant.matrix[at.rho, read] = expansion.W @ affine
         plant.matrix[at.y, read] += expansion.coefficients[1 : expansion.affine].T @ affine
-        rest = functions - functions @ pushes.T @ pushes
+        rest = bends - bends @ pushes.T @ pushes
         plant.matrix[at.y, at.one] += expansion.coefficients[0] + rest.mean(axis=0)
         plant.matrix[at.y, at.w] = pushes.T
         plant.free[at.rho, at.v], plant.free[at.y, at.w] = plant.reads, True
         for channel, push in enumerate(pushes):
-            basis = basis.plus(expansion.units, channel, expansion.weights @ push)
+            basis = basis.plus(expansion.functions, channel, expansion.weights @ push)
         return replace(plant, basis=basis)
 
 
@@ -85,7 +85,7 @@ def _observing(data: EstimationData, plant: Autoregression, noise: Noise, share:
     return Fit.of(data, plant.having(at.x, at.e, share * plant.replacing_gain), noise)
 
 
-def _released(data: EstimationData, plant: Autoregression, noise: Noise) -> Fit:
+def _by_homotopy(data: EstimationData, plant: Autoregression, noise: Noise) -> Fit:
     """A free run. Where that runs away, the measurements let go gradually (a homotopy)."""
     free = Fit.of(data, plant, noise)
     if (free.point.variances < 1).all():

@@ -76,7 +76,7 @@ class Autoregression(Structure):
         return _past_outputs(self.lags[: self.layout.outputs])
 
     @property
-    def price(self) -> float:
+    def penalty(self) -> float:
         """u(t) makes a control loop algebraic, so it must clearly win."""
         return CLEAR_GAIN * (0 in self.taps.lags)
 

@@ -10,7 +10,7 @@ from .._arrays import Array
 
 FOLDS = 5  # of a cross-validation
 BLOCKS = 10  # few enough that each outlasts the errors' correlation, and enough for a t-test
-PRICE = 3e-4  # the penalty on a parameter, as a share of RMSE, however long the record
+PARAMETER_PENALTY = 3e-4  # the penalty on a parameter, as a share of RMSE, however long the record
 CLEAR_T = 2.0  # about the one-sided 4% point over these blocks
 CLEAR_GAIN = 0.02  # of RMSE: a smaller gain is not worth a larger model
 LIKELY_T, LARGE_GAIN = 1.0, 0.25  # a gain this large may sit in a few blocks, which lowers t

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import Array, as_numbers, squeeze
-from .units import Units
+from .functions import BasisFunctions
 
 SHAPE, CENTRE, WIDTH, DIRECTIONS = range(4)  # the rows of f's table; the weights come last
-CHUNK = 2048  # columns at a time: the units' values then stay in the processor's cache
+CHUNK = 2048  # columns at a time: the functions' values then stay in the processor's cache
 
 
 def chunks(count: int) -> list[slice]:
@@ -49,9 +49,9 @@ class Function(ABC):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Nonlinearity(Function):
-    """f(rho) = offset + rho · slope + a weighted sum of units."""
+    """f(rho) = offset + rho · slope + a weighted sum of basis functions."""
 
-    units: Units
+    functions: BasisFunctions
     weights: Array  #: (K, m)
     slope: Array  #: (q, m)
     offset: Array  #: (m,)
@@ -63,27 +63,35 @@ class Nonlinearity(Function):
     def values(self, rho: Array) -> Array:
         values = rho @ self.slope + self.offset
         for part in chunks(len(rho)):
-            values[part] += self.units.values(self.units.arguments(rho[part].T)).T @ self.weights
+            values[part] += (
+                self.functions.values(self.functions.arguments(rho[part].T)).T @ self.weights
+            )
         return values
 
     def gradients(self, rho: Array) -> Array:
-        t = self.units.arguments(rho.T)
-        slopes = self.units.slopes(t, self.units.values(t))
-        by_unit = self.weights[:, :, None] * self.units.directions[:, None, :]
+        t = self.functions.arguments(rho.T)
+        slopes = self.functions.slopes(t, self.functions.values(t))
+        by_unit = self.weights[:, :, None] * self.functions.directions[:, None, :]
         return np.tensordot(slopes, by_unit, (0, 0)) + self.slope.T
 
     def over(self, matrix: Array, shift: Array) -> "Nonlinearity":
         """The same function of new variables, where the old ones are matrix · new + shift."""
-        units, offset = self.units.over(matrix, shift), self.offset + shift @ self.slope
-        return Nonlinearity(units, self.weights, matrix.T @ self.slope, offset)
+        functions, offset = self.functions.over(matrix, shift), self.offset + shift @ self.slope
+        return Nonlinearity(functions, self.weights, matrix.T @ self.slope, offset)
 
     @cached_property
     def table(self) -> Array:
         """For compiled loops: rows of shapes, centres, widths, directions and weights, with a
-        column for each unit."""
-        units = self.units
-        rows = units.shapes, units.centres, units.widths, units.directions.T, self.weights.T
+        column for each function."""
+        functions = self.functions
+        rows = (
+            functions.shapes,
+            functions.centres,
+            functions.widths,
+            functions.directions.T,
+            self.weights.T,
+        )
         return np.ascontiguousarray(np.vstack(rows), dtype=float)
 
     def __repr__(self) -> str:
-        return self.units.describe()
+        return self.functions.describe()

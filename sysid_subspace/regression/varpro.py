@@ -6,11 +6,11 @@ import numpy as np
 
 from .._arrays import Array, spread
 from .expansion import Design, Expansion
+from .functions import BasisFunctions, cross_terms, sharp_features, surface
 from .held_out import correlation_time, long_run_covariance
 from .least_squares import Evaluation, Quadratic, minimise, ridged, solve
 from .nonlinearity import CHUNK
 from .relevance import relevance
-from .units import Units, cross_terms, sharp_features, surface
 
 CLEAR_EVIDENCE = 3.0  # the log Bayes factor that a larger model needs: odds of 20 to 1
 LEAST_EVIDENCE = 1.0  # and that a group of basis functions needs to stay
@@ -77,13 +77,13 @@ class _Solution:
         """Choose the penalties by evidence."""
         shape, count = self.shape, len(self.rows)
         outputs = [
-            relevance(self.gram, moment, total, shape.units.groups, count, floor)
+            relevance(self.gram, moment, total, shape.functions.groups, count, floor)
             for moment, total, floor in zip(self.moments, self.totals, self.rows.floor, strict=True)
         ]
         penalty = np.pad([one.penalty for one in outputs], ((0, 0), (shape.affine, 0)))
         self.penalise(penalty)
         q, p = shape.W.shape
-        bic_penalty = (q * (p - q) + q + len(shape.units.free)) * np.log(count) / 2
+        bic_penalty = (q * (p - q) + q + len(shape.functions.free)) * np.log(count) / 2
         return Fit(
             replace(shape, coefficients=self.coefficients.T),
             penalty,
@@ -93,7 +93,7 @@ class _Solution:
 
     def normal_equations(self) -> tuple[Array, Array]:
         """The Gauss–Newton Hessian and the negative gradient for the shape (Kaufman's form)."""
-        size = self.shape.W.size + 2 * len(self.shape.units.free)
+        size = self.shape.W.size + 2 * len(self.shape.functions.free)
         outputs = len(self.rows.Y)
         own, descent = np.zeros((outputs, size, size)), np.zeros((outputs, size))
         self.cross = np.zeros((outputs, len(self.gram), size))
@@ -114,7 +114,7 @@ def fit(rows: Rows, start: Expansion, iterations: int = 0, turn: bool = True) ->
     solution = _Solution(rows, start)
     result = solution.with_relevance()
     held = 0 if turn else start.W.size
-    if iterations == 0 or start.W.size + len(start.units.free) == held:
+    if iterations == 0 or start.W.size + len(start.functions.free) == held:
         return result
 
     def evaluate(point: _Solution) -> Evaluation:
@@ -146,18 +146,21 @@ def enriched(rows: Rows, current: Fit, turn: bool = True) -> Fit:
                 > current.evidence + CLEAR_EVIDENCE
             ):
                 current = fit(rows, current.expansion.plus(terms), 2 * ROUND, turn)
-    while len(current.expansion.units.free) < MOST_FREE_UNITS * q:
+    while len(current.expansion.functions.free) < MOST_FREE_UNITS * q:
         feature = _sharpest_feature(rows, current)
         if feature is None:
             break
         richer = fit(rows, current.expansion.plus(feature), 3 * ROUND, turn)
-        if richer.evidence < current.evidence + CLEAR_EVIDENCE or richer.expansion.units.crowded:
+        if (
+            richer.evidence < current.evidence + CLEAR_EVIDENCE
+            or richer.expansion.functions.crowded
+        ):
             break
         current = richer
     return current
 
 
-def _sharpest_feature(rows: Rows, current: Fit) -> Units | None:
+def _sharpest_feature(rows: Rows, current: Fit) -> BasisFunctions | None:
     """The step or corner with the highest score test, if any passes it."""
     rows = rows[spread(len(rows), SCORE_TEST_ROWS)]
     solution = _Solution(rows, current.expansion, current.penalty)
@@ -182,11 +185,11 @@ def _sharpest_feature(rows: Rows, current: Fit) -> Units | None:
 def pruned(rows: Rows, current: Fit) -> Fit:
     """Drop the groups of basis functions that the evidence can do without, the weakest first."""
     while (
-        len(groups := current.expansion.units.groups)
+        len(groups := current.expansion.functions.groups)
         and current.log_bayes_factors.min() < LEAST_EVIDENCE
     ):
         kept = groups != groups[current.log_bayes_factors.argmin()]
-        directions = current.expansion.units.directions[kept]
+        directions = current.expansion.functions.directions[kept]
         if not kept.any() or np.linalg.matrix_rank(directions) < current.expansion.dimension:
             break
         current = fit(rows, current.expansion.only(kept))

@@ -39,7 +39,7 @@ def of_model(finish: Finish, system: System, rho_names: list[str], Z: Array) -> 
     for channel in range(own.channels):
         support = fit.plant.basis.support(channel)
         name = "f" if own.channels == 1 else f"f{channel + 1}"
-        kind = fit.plant.basis.units[fit.plant.basis.channels == channel].describe()
+        kind = fit.plant.basis.functions[fit.plant.basis.channels == channel].describe()
         arguments = ", ".join(np.array(rho_names)[support])
         yield f"{name}({arguments}) is {kind}, and acts {_place(finish, channel, rows)}."
 

@@ -76,7 +76,7 @@ class StateSpace(Structure):
         return replace(self, matrix=matrix, free=free)
 
     @property
-    def price(self) -> float:
+    def penalty(self) -> float:
         """u(t) makes a control loop algebraic, and a second f of one rho is hard to read."""
         spare = max(self.layout.channels - self.dimension, 0)
         is_direct = self.feedthrough and 0 in self.taps.lags

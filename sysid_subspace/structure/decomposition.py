@@ -54,10 +54,20 @@ class Decomposition:
 
     @property
     def rho_names(self) -> list[str]:
+        """One for each row of M."""
         return ["rho"] if self.dimension == 1 else [f"rho{i + 1}" for i in range(self.dimension)]
 
     def __call__(self, Z: ArrayLike) -> Array:
-        """F at rows (N, p), or at one point (p,)."""
+        """Evaluate F.
+
+        Parameters
+        ----------
+        Z : (N, p), or one point (p,)
+
+        Returns
+        -------
+        (N,) or (N, outputs); for one point, a number or (outputs,)
+        """
         Z = as_numbers(Z, "Z", gaps=True)
         p = len(self.names)
         if p == 1 and Z.ndim == 1 and len(Z) > 1:
@@ -69,9 +79,17 @@ class Decomposition:
         return values if Z.ndim == 2 else values[0]
 
     def angle_bound(self, level: float = 0.95) -> float:
-        """The angle, in degrees, within which the true subspace lies with probability ``level``.
+        """The angle within which the true subspace lies, given the dimension.
 
-        It is taken with each regressor scaled to unit variance, and given the dimension.
+        Parameters
+        ----------
+        level : float
+            The probability that it does.
+
+        Returns
+        -------
+        float
+            In degrees, with each regressor scaled to unit variance.
         """
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, not {level}")
@@ -79,7 +97,12 @@ class Decomposition:
         return float(np.interp(level, levels, self.angle_quantiles))
 
     def equations(self) -> list[str]:
-        """Each rho, then each output, written in the signals' names."""
+        """Each rho, then each output, written in the signals' names.
+
+        Returns
+        -------
+        list of str
+        """
         rows = zip(self.rho_names, self.M, strict=True)
         lines = [f"{name} = {equation(row, self.names, self.scale)}" for name, row in rows]
         offsets = self.f.values(self.M[None] @ self.z0)[0]
@@ -91,7 +114,10 @@ class Decomposition:
         return lines
 
     def remarks(self) -> list[str]:
-        """The kind of f, the bound on the angle and the notes, as sentences."""
+        """The kind of f, the bound on the angle and the notes, as sentences.
+
+        :meta private:
+        """
         lines = [f"f is {self.f!r}."] if self.dimension else []
         if 0 < self.dimension < len(self.names) and self.angle_quantiles.any():
             lines.append(
@@ -106,7 +132,17 @@ class Decomposition:
         return "\n".join([head, *equations, *self.remarks(), "", table_text(self.trials)])
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the evidence, M and f on three axes; with one axes given, draw f alone."""
+        """Draw the evidence, M and f.
+
+        Parameters
+        ----------
+        ax : three axes, optional
+            With one axes, f is drawn alone.
+
+        Returns
+        -------
+        ndarray of axes, or the one that was given
+        """
         from ..plotting.panels import axes_for
 
         if ax is not None and np.size(ax) == 1:
@@ -116,20 +152,47 @@ class Decomposition:
         return axes
 
     def plot_evidence(self, ax: Any = None) -> Any:
-        """Draw the table's first measure against the dimension."""
+        """Draw the table's first measure against the dimension.
+
+        Parameters
+        ----------
+        ax : axes, optional
+
+        Returns
+        -------
+        axes
+        """
         from ..plotting.panels import evidence
 
         label = list(self.trials)[1]
         return evidence(ax, self.trials["dimension"], self.trials[label], label, self.dimension)
 
     def plot_directions(self, ax: Any = None) -> Any:
-        """Draw each row of M, with the regressors scaled to unit variance."""
+        """Draw each row of M, with the regressors scaled to unit variance.
+
+        Parameters
+        ----------
+        ax : axes, optional
+
+        Returns
+        -------
+        axes
+        """
         from ..plotting.panels import directions
 
         return directions(ax, self.M * self.scale, self.rho_names, self.names)
 
     def plot_f(self, ax: Any = None) -> Any:
-        """Draw f along each rho with the others held at z0, and the data moved to match."""
+        """Draw f along each rho with the others held at z0, and the data moved to match.
+
+        Parameters
+        ----------
+        ax : axes, optional
+
+        Returns
+        -------
+        axes
+        """
         from ..plotting.panels import curves
 
         traces = {}
@@ -165,15 +228,15 @@ def in_user_units(
     M = readable_basis(raw, whitening.scale) if sparsest else signed_unit_rows(raw)
     mixing = (raw * whitening.scale) @ np.linalg.pinv(M * whitening.scale)
     linear = expansion.coefficients[1 : expansion.affine].T @ whitening.matrix
-    units = expansion.units.over(mixing, -raw @ whitening.mean)
+    functions = expansion.functions.over(mixing, -raw @ whitening.mean)
     offset = expansion.coefficients[0] - linear @ whitening.mean
-    f = Nonlinearity(units, expansion.weights, expansion.f.slope, offset)
+    f = Nonlinearity(functions, expansion.weights, expansion.f.slope, offset)
     z0 = _anchor(f, M, Z[shown], whitening.mean)
     slope = f.gradients(M[None] @ z0)[0]
     return Decomposition(
         M=M,
         A=squeeze((linear + slope @ M).T).T,
-        f=Nonlinearity(units, expansion.weights, -slope.T, offset),
+        f=Nonlinearity(functions, expansion.weights, -slope.T, offset),
         z0=z0,
         scale=whitening.scale,
         names=tuple(names),

@@ -8,10 +8,10 @@ import numpy as np
 from .._arrays import Array, spread
 from .._runtime import progress
 from ..regression.expansion import Expansion
+from ..regression.functions import AXIS, curve
 from ..regression.held_out import FOLDS, compare, correlation_time, rms, robust_deviation
-from ..regression.units import AXIS, curve
 from ..regression.varpro import CLEAR_EVIDENCE, ROUND, Fit, Rows, enriched, fit, pruned
-from .starts import promising_directions
+from .starts import candidate_directions
 
 MAX_DIMENSION = 12
 FIRST_ROWS = 2000  # the search starts on this many rows
@@ -100,11 +100,11 @@ def widened(
     blank = linear_fit(residuals)
 
     def along(direction: Array, iterations: int) -> Fit:
-        units = curve(AXIS, direction[None] @ rows.X, TRIAL_KNOTS)
-        return fit(residuals, blank.expansion.widened(direction, units), iterations)
+        functions = curve(AXIS, direction[None] @ rows.X, TRIAL_KNOTS)
+        return fit(residuals, blank.expansion.widened(direction, functions), iterations)
 
     count = STARTS if len(rows) <= LONG else STARTS_WHEN_LONG
-    starts = promising_directions(rows.X, residuals.Y, hints, count, rng)
+    starts = candidate_directions(rows.X, residuals.Y, hints, count, rng)
     best = max(
         (along(start, TRIAL_ITERATIONS) for start in starts), key=lambda trial: trial.evidence
     )
@@ -114,8 +114,8 @@ def widened(
         evidence = current.evidence + best.evidence - blank.evidence
         return replace(current, evidence=evidence)
     direction = along(best.expansion.W[0], ROUND).expansion.W[0]
-    units = curve(AXIS, direction[None] @ rows.X)
-    return fit(rows, current.expansion.widened(direction, units), 3 * ROUND)
+    functions = curve(AXIS, direction[None] @ rows.X)
+    return fit(rows, current.expansion.widened(direction, functions), 3 * ROUND)
 
 
 @dataclass

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._arrays import Array, Seed, as_count
 from .._runtime import single_threaded
-from ..regression.units import AXIS, curve
+from ..regression.functions import AXIS, curve
 from ..regression.varpro import Fit, fit, pruned
 from ..signals.lags import Regressors
 from .decomposition import Decomposition

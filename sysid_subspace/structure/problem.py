@@ -80,7 +80,7 @@ class Problem:
             aside = f"Set aside {plural(outliers, 'row')} beyond {GROSS} robust deviations"
             notes = [*notes, f"{aside}, as gross outliers."]
         return in_user_units(
-            Expansion(shape.W, shape.units, coefficients),
+            Expansion(shape.W, shape.functions, coefficients),
             self.whitening,
             self.Z[kept] if outliers else self.Z,
             fit.residuals(rows).T * self.spread,

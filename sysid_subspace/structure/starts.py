@@ -16,7 +16,7 @@ ITERATIONS, SURVIVING, FEWEST = 8, 0.6, 8  # each drops the lower starts, down t
 DAMPING = 1.3  # shortens Newton's step, as the peaks are not all of unit width
 
 
-def promising_directions(
+def candidate_directions(
     X: Array, residuals: Array, hints: Array, count: int, rng: np.random.Generator
 ) -> Array:
     """Up to ``count`` distinct unit rows, the best first, for whitened X, (p, N).

@@ -11,11 +11,11 @@ from scipy.special import chdtrc
 
 from .._arrays import Array
 from ..regression.expansion import Design
+from ..regression.functions import cross_terms, curve
 from ..regression.held_out import long_run_covariance, rms
-from ..regression.units import cross_terms, curve
 from ..regression.varpro import Fit, Rows, covariance_window
 from ..regression.whitening import unit_rows
-from .starts import promising_directions
+from .starts import candidate_directions
 from .subspaces import complement
 
 NEGLIGIBLE = 3e-3  # of the nonlinear part: a smaller bend is not told from the error in f
@@ -74,7 +74,7 @@ def _suspects(
         yield direction, np.ones(len(rows))
     first = np.arange(len(rows)) < len(rows) // 2
     for half in (first, ~first):
-        found = promising_directions(rows.X[:, half], residuals[:, half], hints, 1, rng)
+        found = candidate_directions(rows.X[:, half], residuals[:, half], hints, 1, rng)
         yield found[0], (~half).astype(float)
 
 

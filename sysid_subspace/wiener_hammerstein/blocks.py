@@ -8,8 +8,8 @@ import numpy as np
 from .._arrays import Array
 from ..estimation.basis_functions import values
 from ..estimation.data import EstimationData
+from ..regression.functions import BasisFunctions
 from ..regression.least_squares import ridged, solve
-from ..regression.units import Units
 from .rational import Filter, shifted
 
 
@@ -24,14 +24,14 @@ class Blocks:
     delay: int
     front: Filter
     back: Filter
-    units: Units
-    weights: Array  # f's constant and slope, then the units' weights
+    functions: BasisFunctions
+    weights: Array  # f's constant and slope, then the functions' weights
     offset: float = 0.0
 
     @classmethod
     def around(cls, data: EstimationData, delay: int, front: Filter, back: Filter) -> "Blocks":
         """With the hidden signal brought to unit variance, and a straight line for f."""
-        blocks = cls(data, delay, front, back, Units.none(1), np.array([0.0, 1.0]))
+        blocks = cls(data, delay, front, back, BasisFunctions.none(1), np.array([0.0, 1.0]))
         return replace(blocks, front=front.scaled(1 / (blocks.hidden.std() + 1e-300)))
 
     @cached_property
@@ -49,7 +49,7 @@ class Blocks:
         return (
             constant
             + slope * self.hidden
-            + self.weights[2:] @ values(self.units, self.hidden[None])
+            + self.weights[2:] @ values(self.functions, self.hidden[None])
         )
 
     @cached_property
@@ -60,9 +60,9 @@ class Blocks:
         variance = np.var((self.data.values[:, 0] - self.back(self.bent))[self.data.rows])
         return float(variance) if variance < 1e30 else np.inf
 
-    def with_f(self, units: Units) -> "Blocks":
-        """With f made of these units, at the weights that fit best between the same filters."""
-        features = np.vstack([self.hidden, values(units, self.hidden[None])])
+    def with_f(self, functions: BasisFunctions) -> "Blocks":
+        """With f made of these functions, at the weights that fit best between the same filters."""
+        features = np.vstack([self.hidden, values(functions, self.hidden[None])])
         means, rows = features.mean(axis=1), self.data.rows
         X = np.vstack([self.back(features - means[:, None])[:, rows], np.ones(len(rows))])
         gram = np.nan_to_num(X @ X.T)
@@ -70,11 +70,11 @@ class Blocks:
             ridged(gram, 1e-11 * gram.diagonal()), X @ self.data.values[rows, 0]
         )
         return replace(
-            self, units=units, weights=np.append(-means @ weights, weights), offset=offset
+            self, functions=functions, weights=np.append(-means @ weights, weights), offset=offset
         )
 
     def refiltered(self, front: Filter, back: Filter) -> "Blocks":
         """With other filters of any gain, and f fitted afresh."""
         new = Blocks.around(self.data, self.delay, front, back)
         gain = self.hidden.std() * (1 if new.hidden @ self.hidden >= 0 else -1)
-        return replace(new, front=new.front.scaled(gain)).with_f(self.units)
+        return replace(new, front=new.front.scaled(gain)).with_f(self.functions)

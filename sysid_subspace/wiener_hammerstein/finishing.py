@@ -53,7 +53,7 @@ def finished(
     if abs(steady := back.b.sum() / back.a.sum()) > 1e-3:
         level, offset = level + offset / steady, 0.0
     weights = size * blocks.weights[:, None]
-    f = Nonlinearity(blocks.units, weights[2:], weights[1:2], np.array([level]))
+    f = Nonlinearity(blocks.functions, weights[2:], weights[1:2], np.array([level]))
     f = f.over(np.array([[stretch]]), np.array([shift]))
 
     system = cascade(front, f, Filter(np.pad(back.b, (blocks.delay, 0)), back.a), offset)

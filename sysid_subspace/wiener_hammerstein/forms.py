@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ..estimation.basis_functions import with_units
+from ..estimation.basis_functions import with_functions
 from ..estimation.data import EstimationData
 from ..estimation.noise import Noise
 from ..estimation.score import Candidate
 from ..estimation.search import Search
 from ..estimation.selection import clearly_beats
+from ..regression.functions import AXIS, curve
 from ..regression.held_out import best_of
-from ..regression.units import AXIS, curve
 from . import neighbours, starts
 from .banded import Filters
 from .blocks import Blocks
@@ -56,7 +56,7 @@ class Forms:
 
 def _form(candidate: Candidate) -> str:
     blocks = blocks_of(candidate.fit)
-    return form_of(blocks.front, blocks.back, len(blocks.units) > 0)
+    return form_of(blocks.front, blocks.back, len(blocks.functions) > 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +118,7 @@ class Request:
         if best.score < linear.score:
             # A supple f while the orders are chosen, so that no filter has to make up for it.
             supple = curve(AXIS, best.fit.rho, int(np.clip(len(data) // 30, 3, 16)))
-            best = self._descended(search, search.finished(with_units(best.fit, 0, supple)))
+            best = self._descended(search, search.finished(with_functions(best.fit, 0, supple)))
         found = {}
         rivals = map(search.finished, neighbours.one_sided(best.fit))
         for candidate in sorted([best, *rivals], key=lambda candidate: -candidate.score):

@@ -53,6 +53,17 @@ def identify_wiener_hammerstein(
     filters : the result of :func:`filters_from_subspace`, optional
         Keep its structure and search no further: the paper's route.
     rng : seeds the search, so that a call repeats exactly
+
+    Returns
+    -------
+    WienerHammerstein
+
+    Examples
+    --------
+    >>> plant = sid.plants.WienerHammerstein([1], np.tanh, ([0, 1], [1, -0.5]))
+    >>> record = plant.simulate(sid.excitation.gaussian(300, rng=0), noise=0.02, rng=0)
+    >>> sid.identify_wiener_hammerstein(record).form
+    'Hammerstein'
     """
     records = as_records(data)
     _check(records, orders, delay, filters)
@@ -68,7 +79,7 @@ def identify_wiener_hammerstein(
             request = Request(
                 whole, lags[0] if onset is None else onset, delay is not None, orders, filters
             )
-            forms = best_selection(search, request.linear, "auto", 1)
+            forms = best_selection(search, request.linear, "auto", request.data)
             return forms, on_all_samples(forms.search, forms.chosen, whole)
 
         forms, fit = without_outliers(whole, fitted, notes)

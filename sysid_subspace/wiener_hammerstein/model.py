@@ -57,7 +57,7 @@ class WienerHammerstein(Model):
     @property
     def form(self) -> str:
         """One of "linear", "static", "Wiener", "Hammerstein" and "Wiener-Hammerstein"."""
-        return form_of(self.front, self.back, len(self.nonlinearity.units) > 0)
+        return form_of(self.front, self.back, len(self.nonlinearity.functions) > 0)
 
     @property
     def memory(self) -> int:
@@ -116,7 +116,7 @@ class WienerHammerstein(Model):
         return table_text(self.trials)
 
     def shape(self) -> list[str]:
-        lines = [f"f is {self.nonlinearity!r}."] if len(self.nonlinearity.units) else []
+        lines = [f"f is {self.nonlinearity!r}."] if len(self.nonlinearity.functions) else []
         for name, block in (("input", self.front), ("output", self.back)):
             if not block.is_gain:
                 zeros, poles = map(plural, block.orders, ("zero", "pole"))

@@ -68,11 +68,14 @@ def _exchanged(fit: Fit) -> Iterator[Fit]:
 
 def one_sided(fit: Fit) -> Iterator[Fit]:
     """Both filters joined before f, and after it: a Wiener and a Hammerstein plant."""
-    blocks, unit = blocks_of(fit), Filter.finite([1])
+    blocks, function = blocks_of(fit), Filter.finite([1])
     joined = Filter(
         np.convolve(blocks.front.b, blocks.back.b), np.convolve(blocks.front.a, blocks.back.a)
     )
-    return (restarted(fit, blocks.refiltered(*pair)) for pair in ((joined, unit), (unit, joined)))
+    return (
+        restarted(fit, blocks.refiltered(*pair))
+        for pair in ((joined, function), (function, joined))
+    )
 
 
 def of_orders(fit: Fit, orders: Orders, delay_given: bool) -> Iterator[Fit]:

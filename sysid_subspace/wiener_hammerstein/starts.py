@@ -9,12 +9,12 @@ import numpy as np
 from .._arrays import Array, spread
 from ..estimation.data import EstimationData
 from ..estimation.noise import Noise
-from ..regression import units as offers
+from ..regression import functions as offers
+from ..regression.functions import AXIS, BasisFunctions
 from ..regression.least_squares import ridged, solve
-from ..regression.units import AXIS, Units
 from ..regression.whitening import Whitening, unit_rows
 from ..structure.methods import decompose
-from ..structure.starts import promising_directions
+from ..structure.starts import candidate_directions
 from .banded import Filters, filters_from_subspace
 from .blocks import Blocks
 from .rational import Filter, history, shifted
@@ -38,7 +38,7 @@ def linear(data: EstimationData, delay: int, orders: Iterable[int]) -> Iterator[
     smooth = Filter.fitted(u, y, 2 * most, most, rounds=1)(u)
     for order in (order for order in orders if order <= most):
         back = Filter.fitted(u[:6000], smooth[:6000], order, order, rounds=8)
-        yield Blocks.around(data, delay, Filter.finite([1]), back).with_f(Units.none(1))
+        yield Blocks.around(data, delay, Filter.finite([1]), back).with_f(BasisFunctions.none(1))
 
 
 def _best_taps(blocks: Blocks, lags: Array) -> Filter:
@@ -123,7 +123,7 @@ def from_nonlinear_part(
     X = whitening(window)
     hints = np.vstack([unit_rows(X @ y), whitening.directions(np.eye(taps))])
     guesses = []
-    for direction in promising_directions(X, rest[None], hints, 3, rng):
+    for direction in candidate_directions(X, rest[None], hints, 3, rng):
         response = direction @ whitening.matrix
         lead = int(abs(response).argmax()) - taps // 3  # room on both sides of each peak
         front = Filter.finite(shifted(response, -lead) + 1e-9)

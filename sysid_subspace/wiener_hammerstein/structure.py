@@ -14,7 +14,7 @@ from ..estimation.structure import Basis, Structure, Taps, blank
 from .blocks import Blocks
 from .rational import Filter
 
-COEFFICIENT_PRICE = 0.002  # the share of RMSE that a filter coefficient must buy
+COEFFICIENT_PENALTY = 0.002  # the share of RMSE that a filter coefficient must buy
 START_DEVIATION = 5.0  # of the prior on an initial state
 
 
@@ -42,7 +42,7 @@ class Cascade(Structure):
         matrix[at.y, at.one] = blocks.offset * blocks.back.a.sum()
         free[at.w, at.rho] = free[at.y, at.one] = True
         free[at.rho, at.u] &= not blocks.front.is_gain
-        basis = Basis.none().over(np.zeros((0, 1))).plus(blocks.units, 0, blocks.weights[2:])
+        basis = Basis.none().over(np.zeros((0, 1))).plus(blocks.functions, 0, blocks.weights[2:])
         taps = Taps(np.zeros(1, dtype=int), np.array([blocks.delay]), np.eye(1))
         return cls(at, matrix, free, basis, taps, 0, orders)
 
@@ -63,8 +63,8 @@ class Cascade(Structure):
         ]
 
     @property
-    def price(self) -> float:
-        return COEFFICIENT_PRICE * sum(block.size for block in self.filters)
+    def penalty(self) -> float:
+        return COEFFICIENT_PENALTY * sum(block.size for block in self.filters)
 
     @property
     def gain_pattern(self) -> Array:
@@ -106,7 +106,7 @@ def blocks_of(fit: Fit) -> Blocks:
     front, back = plant.filters
     weights = np.append(plant.matrix[at.w.start, [at.one, at.rho.start]], plant.basis.weights)
     offset = plant.matrix[at.y.start, at.one] / back.a.sum()
-    return Blocks(fit.data, plant.delay, front, back, plant.basis.units, weights, offset)
+    return Blocks(fit.data, plant.delay, front, back, plant.basis.functions, weights, offset)
 
 
 def restarted(fit: Fit, blocks: Blocks) -> Fit:

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 import sysid_subspace as sid
+from sysid_subspace.dynamics.coverage import Coverage
 from sysid_subspace.dynamics.noise import NoiseModel
-from sysid_subspace.dynamics.rest import Coverage
 from sysid_subspace.dynamics.system import System
 from sysid_subspace.narx.model import NARX
+from sysid_subspace.regression.functions import CORNER, BasisFunctions
 from sysid_subspace.regression.nonlinearity import Nonlinearity
-from sysid_subspace.regression.units import CORNER, Units
 
 SAVED = Path(__file__).parents[1] / "saved"
 
@@ -40,7 +40,9 @@ def as_model(system, noise=0.05, gain=None, arma=None, V=None):
             white.gain if gain is None else np.array(gain, float),
             white.arma if arma is None else np.array(arma, float),
         ),
-        "coverage": Coverage.of(V, system.at(V)[:, at.states :], V @ system.selection.T, len(V)),
+        "coverage": Coverage.of(
+            V, V @ system.selection.T, V[:, at.u], system.at(V)[:, at.states :]
+        ),
     }
     return Given(**values, equations_given=system)
 
@@ -52,7 +54,7 @@ def linear_model():
     def make(A, B, C, **options):
         A, B, C = (np.array(matrix, float, ndmin=2) for matrix in (A, B, C))
         linear = np.block([[A, B], [C, np.zeros((len(C), B.shape[1]))]])
-        f = Nonlinearity(Units.none(0), np.zeros((0, 0)), np.zeros((0, 0)), np.zeros(0))
+        f = Nonlinearity(BasisFunctions.none(0), np.zeros((0, 0)), np.zeros((0, 0)), np.zeros(0))
         names = [f"x{i}" for i in range(len(A))]
         system = System(linear, linear[:, :0], linear[:0], np.zeros(len(linear)), f, names)
         return as_model(system, **options)
@@ -75,7 +77,7 @@ def random_model():
         inputs, outputs, channels = rng.integers(1, 3, size=3)
         count = rng.integers(6) if q else 0
         shapes = rng.integers(4, size=count)
-        units = Units(
+        functions = BasisFunctions(
             np.where(shapes <= CORNER, 0.5, 0.05)[:, None] * rng.normal(size=(count, q)),
             0.3 * rng.normal(size=count),
             rng.uniform(0.2, 1, count),
@@ -83,7 +85,7 @@ def random_model():
             np.arange(count),
         )
         sizes = (count, channels), (q, channels), channels
-        f = Nonlinearity(units, *(0.1 * rng.normal(size=size) for size in sizes))
+        f = Nonlinearity(functions, *(0.1 * rng.normal(size=size) for size in sizes))
         linear = rng.normal(size=(n + outputs, n + inputs))
         linear[:n, :n] = 0.5 * np.linalg.qr(linear[:n, :n])[0]
         sizes = (n + outputs, channels), (q, n + inputs), n + outputs

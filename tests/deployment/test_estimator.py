@@ -9,8 +9,8 @@ from scipy.linalg import solve_discrete_are
 
 import sysid_subspace as sid
 from sysid_subspace.dynamics.system import System, run_of
+from sysid_subspace.regression.functions import STEP, group
 from sysid_subspace.regression.nonlinearity import Nonlinearity
-from sysid_subspace.regression.units import STEP, group
 
 LINEAR = {  # A, B and C
     "stable": (0.8, 0.2, 1),

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import sysid_subspace as sid
 from sysid_subspace.dynamics.deployment.source import comment, identifiers
 from sysid_subspace.dynamics.system import System
+from sysid_subspace.regression.functions import CORNER, group
 from sysid_subspace.regression.nonlinearity import Nonlinearity
-from sysid_subspace.regression.units import CORNER, group
 
 needs_c = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 needs_octave = pytest.mark.skipif(not OCTAVE, reason="needs Octave")

@@ -200,7 +200,7 @@ def test_files_of_format_version_2_still_open_whole(family):
     model = sid.load(saved / f"{family}-2.json")
     np.testing.assert_allclose(model.simulate(expected["u"]), expected["y"], atol=1e-9)
     assert model.baseline is not model
-    assert model.covariance is not None
+    assert model.describe().gain_interval[0] < model.describe().gain
 
 
 @pytest.mark.parametrize("name", ["narx-1", "narx-2", "state_space-2", "wiener-hammerstein-1"])

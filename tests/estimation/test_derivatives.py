@@ -12,7 +12,7 @@ from sysid_subspace.estimation.finishing import in_units
 from sysid_subspace.estimation.fit import Fit
 from sysid_subspace.estimation.noise import Noise
 from sysid_subspace.estimation.structure import Basis
-from sysid_subspace.regression import units
+from sysid_subspace.regression import functions
 from sysid_subspace.state_space.structure import StateSpace
 
 NOISES = {
@@ -28,9 +28,14 @@ def random_fit(noise, delays=(0, 2)):
     records = [sid.Data(*(3 + 2 * rng.normal(size=(2, n, 2)))) for n in (90, 30)]
     records[0].Y[20, 0] = np.nan
     at, basis = Layout(3, 2, 2, 2, 2), Basis.none().over(np.zeros((0, 2)))
-    for channel, shape in ((0, units.STEP), (0, units.CORNER), (1, 3), (1, units.CORNER)):
+    for channel, shape in (
+        (0, functions.STEP),
+        (0, functions.CORNER),
+        (1, 3),
+        (1, functions.CORNER),
+    ):
         direction = rng.normal(size=(1, 2)) * [1, channel]
-        basis = basis.plus(units.group(direction, shape, 0.2, 0.7), channel, 0.1)
+        basis = basis.plus(functions.group(direction, shape, 0.2, 0.7), channel, 0.1)
     matrix = np.zeros((at.size, at.size))
     for rows, columns in ((at.rho, at.v), (at.y, at.v), (at.y, at.w), (at.x, at.v), (at.x, at.w)):
         matrix[rows, columns] = 0.2 * rng.normal(size=matrix[rows, columns].shape)

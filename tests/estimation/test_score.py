@@ -55,5 +55,5 @@ def test_the_covariance_gives_the_spread_of_the_gain():
     by_gain = lfilter([0, 0.2], [1, -0.8], u)
     J = np.column_stack([by_gain, lfilter([0, 1], [1, -0.8], by_gain - u), np.ones(1000)])
     bound = 0.1 * np.sqrt(np.linalg.inv(J.T @ J)[0, 0])
-    assert model.covariance.standard_error(gain) == pytest.approx(bound, rel=0.3)
+    assert model.uncertainty.standard_error(gain) == pytest.approx(bound, rel=0.3)
     assert model.stopped == "converged"

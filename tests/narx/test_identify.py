@@ -14,7 +14,7 @@ def test_the_tanh_plant(narx, tanh_data):
     assert (narx.y_lags, narx.u_lags, narx.dimension) == ([1], [1], 1)
     assert sid.subspace_angle(narx.decomposition.M, [1, -1]) < 1.5
     assert "angle(t-1)" in repr(narx)
-    assert "% below best linear" in repr(narx)
+    assert "% below best linear" in narx.evidence()
     assert narx.pointwise(tanh_data).uniform
 
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.signal import lfilter
 from scipy.stats import multivariate_normal
 
-from sysid_subspace.regression import units
+from sysid_subspace.regression import functions
 from sysid_subspace.regression.expansion import Design, Expansion
 from sysid_subspace.regression.held_out import compare, correlation_time
 from sysid_subspace.regression.least_squares import Quadratic, minimise
@@ -25,9 +25,9 @@ def test_minimise_solves_rosenbrock():
 def test_derivatives_of_every_unit_agree_with_finite_differences():
     rng = np.random.default_rng(0)
     X, W = rng.normal(size=(4, 50)), unit_rows(rng.normal(size=(2, 4)))
-    offered = units.curve(np.array([1.0, 0]), W @ X, 4) + units.cross_terms(W @ X, 3)
-    for shape in (units.STEP, units.CORNER):
-        offered += units.group(np.array([[0.0, 1]]), shape, 0.3, 0.5)
+    offered = functions.curve(np.array([1.0, 0]), W @ X, 4) + functions.cross_terms(W @ X, 3)
+    for shape in (functions.STEP, functions.CORNER):
+        offered += functions.group(np.array([[0.0, 1]]), shape, 0.3, 0.5)
     shape = Expansion(W, offered, rng.normal(size=(5 + len(offered), 1)))
     numeric = [(shape.moved(h, 10**6)(X) - shape.moved(-h, 10**6)(X))[0] for h in 1e-6 * np.eye(12)]
     exact = Design(shape, X).by_shape(shape.weights[:, 0])

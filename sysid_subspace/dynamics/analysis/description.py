@@ -100,7 +100,7 @@ def described_at(
         return description(model, v, of_output, level, is_rest)
     balance = Balance(own.system, own.coverage, of_output)
     V = balance.preferred(balance.rests(value[None])[0], guess)
-    if not len(V) and not len(own.system.f.units):  # a linear model is the same everywhere
+    if not len(V) and not len(own.system.f.functions):  # a linear model is the same everywhere
         v = np.append(own.coverage.points[0, own.system.layout.x], value)
         return description(
             model, own.coverage.points[0] if of_output else v, of_output, level, False

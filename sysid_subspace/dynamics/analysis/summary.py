@@ -172,7 +172,7 @@ def across_range(model: "Model", count: int) -> tuple[list[Description], int, in
     With the output that shows that, and the input. A linear model has none.
     """
     own, inputs = realisation_of(model), len(model.inputs)
-    if not len(own.system.f.units):
+    if not len(own.system.f.functions):
         return [], 0, 0
     ends = np.quantile(own.coverage.visited(own.system), [INNER, 1 - INNER], axis=0)
     options = []
@@ -222,9 +222,9 @@ def doubts(model: "Model", found: Description) -> Iterator[str]:
     hold = f"{SETTLING * max(lasting, default=float(model.dt)):.2g}"
     hold = f"{float(hold):g} {unit} or more"
     loose = [mode for mode in found.modes[:MOST_MODES] if _is_loose(mode)]
-    is_linear = not len(model.system.f.units)
+    is_linear = not len(model.system.f.functions)
     others = zip(model.uncertainty.rivals, model.uncertainty.weights, strict=True)
-    bent = sum(weight for rival, weight in others if len(rival.system.f.units))
+    bent = sum(weight for rival, weight in others if len(rival.system.f.functions))
     if unsure.any():
         names = " and ".join(np.array(model.inputs)[unsure.any(axis=0)])
         alone = ", one input at a time" * (len(model.inputs) > 1)

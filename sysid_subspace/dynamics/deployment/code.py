@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._arrays import Array
 from ..._runtime import Kind, PathLike, replacing
-from ...regression.units import CORNER, STEP
+from ...regression.functions import CORNER, STEP
 from . import design as settings
 from .design import FilterDesign
 from .equations import Equations, Shift, sums, with_shifts
@@ -132,7 +132,7 @@ def _filter_values(design: FilterDesign) -> dict[str, Any]:
     n, at, entries = design.plant_states, design.system.layout, design.entries
     held = sums(design.held.offset, u=design.held.gain)
     linear, injection, selection = design.jacobian_parts
-    if not len(design.system.f.units):
+    if not len(design.system.f.functions):
         linear = linear + injection @ design.system.f.slope.T @ selection
     return {
         "filter": design,

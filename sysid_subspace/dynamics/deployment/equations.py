@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._arrays import Array
-from ...regression.units import CORNER, STEP
+from ...regression.functions import CORNER, STEP
 from ..system import System
 
 SHORTEST_SHIFT = 4  # fewer copies read better one by one than as a loop
@@ -58,10 +58,10 @@ class Equations:
 
     @classmethod
     def of(cls, system: System) -> "Equations":
-        at, f, units = system.layout, system.f, system.f.units
+        at, f, functions = system.layout, system.f, system.f.functions
         linear, injection, offset = system.linear, system.injection, system.offset
         line = sums(f.offset, rho=f.slope.T)
-        if not len(units):
+        if not len(functions):
             linear = linear + injection @ f.slope.T @ system.selection
             offset, injection, line = offset + injection @ f.offset, injection[:, :0], []
 
@@ -69,7 +69,13 @@ class Equations:
             return sums(offset[part], x=linear[part, at.x], u=linear[part, at.u], f=injection[part])
 
         outputs = rows(slice(at.states, None))
-        fields = units.shapes, units.centres, units.widths, units.directions, f.weights
+        fields = (
+            functions.shapes,
+            functions.centres,
+            functions.widths,
+            functions.directions,
+            f.weights,
+        )
         basis = map(BasisFunction._make, zip(*(field.tolist() for field in fields), strict=True))
         selection = system.selection
         return cls(

@@ -11,7 +11,7 @@ import numpy as np
 from ..._arrays import Array
 from ..kernels import compiled
 
-STEP, CORNER = 0, 1  # the shapes of regression.units
+STEP, CORNER = 0, 1  # the shapes of regression.functions
 SHAPE, CENTRE, WIDTH, DIRECTIONS = range(4)  # the rows of f's table; the weights come last
 UPDATED, BAD_SAMPLE, LOST = range(3)
 

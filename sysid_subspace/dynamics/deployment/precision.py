@@ -78,8 +78,8 @@ def _cause(model: "Model") -> str:
         f"the mean of {name} is {offsets.max():.2g} times its deviation, which subtracting it "
         "before identifying would mend": offsets.max()
     }
-    if len(f.units):
-        terms = abs(f.units.values(f.units.arguments(rho.T))).T @ abs(f.weights)
+    if len(f.functions):
+        terms = abs(f.functions.values(f.functions.arguments(rho.T))).T @ abs(f.weights)
         spread = f.values(rho).std(axis=0)
         size = (terms.max(axis=0) / np.where(spread > 0, spread, np.inf)).max()
         causes[f"f is the sum of terms {size:.2g} times its own size, which cancel"] = size

@@ -1,6 +1,6 @@
-"""The units that f is a weighted sum of, and the sets of them that a search can offer.
+"""The basis functions that f is a weighted sum of, and the sets of them that a search can offer.
 
-A unit is a scalar function of t = direction · rho − centre: a step, a rounded corner or a power.
+Each is a function of t = direction · rho − centre: a step, a rounded corner or a power.
 A row of corners is a spline that continues straight beyond the data. Powers along several
 directions span the polynomials, and corners along many directions span any smooth surface.
 """
@@ -16,7 +16,7 @@ import numpy as np
 from .._arrays import Array, spread
 
 STEP, CORNER = 0, 1  # any larger shape is that power of t
-AXIS = np.ones(1)  # the direction of units over a single variable
+AXIS = np.ones(1)  # the direction of functions over a single variable
 
 
 def step(t: Any, width: Any) -> Any:
@@ -29,8 +29,8 @@ def corner(t: Any, width: Any) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class Units:
-    """K units over q variables. The weights of the units in one group share a prior variance."""
+class BasisFunctions:
+    """K functions of q variables. The weights in one group share a prior variance."""
 
     directions: Array  # (K, q)
     centres: Array
@@ -39,20 +39,20 @@ class Units:
     groups: Array
 
     @classmethod
-    def none(cls, dimension: int) -> "Units":
+    def none(cls, dimension: int) -> "BasisFunctions":
         return group(np.zeros((0, dimension)), CORNER)
 
     def __len__(self) -> int:
         return len(self.shapes)
 
-    def __getitem__(self, chosen: Array) -> "Units":
-        return Units(*(field[chosen] for field in self._fields))
+    def __getitem__(self, chosen: Array) -> "BasisFunctions":
+        return BasisFunctions(*(field[chosen] for field in self._fields))
 
-    def __add__(self, other: "Units") -> "Units":
+    def __add__(self, other: "BasisFunctions") -> "BasisFunctions":
         other = replace(other, groups=other.groups + self.groups.max(initial=-1) + 1)
-        return Units(*map(np.concatenate, zip(self._fields, other._fields, strict=True)))
+        return BasisFunctions(*map(np.concatenate, zip(self._fields, other._fields, strict=True)))
 
-    def apart(self) -> "Units":
+    def apart(self) -> "BasisFunctions":
         """With each step and corner in a group of its own, and so free to move."""
         own = self.groups.max(initial=0) + 1 + np.arange(len(self))
         groups = np.unique(np.where(self.shapes <= CORNER, own, self.groups), return_inverse=True)
@@ -69,7 +69,7 @@ class Units:
 
     @property
     def crowded(self) -> bool:
-        """Whether another free unit sits on a sharp step, which would only sharpen it further."""
+        """Whether another free function sits on a sharp step, which it would only sharpen."""
         free = self[self.free]
         sharp = (free.shapes == STEP) & (free.widths <= 0.1)
         near = abs(free.centres - free.centres[sharp, None]) < 2 * free.widths[sharp, None]
@@ -109,13 +109,13 @@ class Units:
         return slopes
 
     def free_derivatives(self, t: Array, values: Array, slopes: Array) -> Array:
-        """Derivatives of the free units by their centres, then by the logs of their widths."""
+        """Derivatives of the free functions by their centres, then by the logs of their widths."""
         free = self.free
-        # A unit is homogeneous in (t, width), of the degree that its shape gives.
+        # A function is homogeneous in (t, width), of the degree that its shape gives.
         by_width = self.shapes[free, None] * values[free] - t[free] * slopes[free]
         return np.vstack([-slopes[free], by_width])
 
-    def moved(self, change: Array, narrowest_step: float) -> "Units":
+    def moved(self, change: Array, narrowest_step: float) -> "BasisFunctions":
         """After a change of the parameters in :meth:`free_derivatives`."""
         if len(change) == 0:
             return self
@@ -126,8 +126,8 @@ class Units:
         widths[self.free] = (widths[self.free] * np.exp(stretch.clip(-1, 1))).clip(narrowest, 10)
         return replace(self, centres=centres, widths=widths)
 
-    def over(self, matrix: Array, shift: Array | None = None) -> "Units":
-        """The same units over new variables, where the old ones are matrix · new + shift."""
+    def over(self, matrix: Array, shift: Array | None = None) -> "BasisFunctions":
+        """The same functions over new variables, where the old ones are matrix · new + shift."""
         centres = self.centres if shift is None else self.centres - self.directions @ shift
         return replace(self, directions=self.directions @ matrix, centres=centres)
 
@@ -151,10 +151,12 @@ def _power(t: Array, degree: int) -> Array:
     return result
 
 
-def group(directions: Array, shape: int, centres: Any = 0.0, widths: Any = 1.0) -> Units:
-    """One group of units of one shape."""
+def group(directions: Array, shape: int, centres: Any = 0.0, widths: Any = 1.0) -> BasisFunctions:
+    """One group of functions of one shape."""
     ones = np.ones(len(directions), dtype=np.int64)
-    return Units(directions, ones * 1.0 * centres, ones * 1.0 * widths, ones * shape, ones * 0)
+    return BasisFunctions(
+        directions, ones * 1.0 * centres, ones * 1.0 * widths, ones * shape, ones * 0
+    )
 
 
 def knots(values: Array, count: int) -> Array:
@@ -165,24 +167,24 @@ def knots(values: Array, count: int) -> Array:
     return (ordered[(shares * len(ordered)).astype(int)] + low + shares * (high - low)) / 2
 
 
-def spline(direction: Array, rho: Array, count: int) -> Units:
+def spline(direction: Array, rho: Array, count: int) -> BasisFunctions:
     """A smooth curve along one direction, over the range of ``rho``, (q, N)."""
     centres = knots(direction @ rho, count)
     return group(np.tile(direction, (count, 1)), CORNER, centres, 1.3 * np.gradient(centres))
 
 
-def polynomial(direction: Array, degree: int) -> Units:
+def polynomial(direction: Array, degree: int) -> BasisFunctions:
     """The powers from 2 to ``degree`` along one direction, each in its own group."""
     powers = (group(direction[None], power) for power in range(2, degree + 1))
-    return sum(powers, Units.none(len(direction)))
+    return sum(powers, BasisFunctions.none(len(direction)))
 
 
-def curve(direction: Array, rho: Array, count: int = 12) -> Units:
+def curve(direction: Array, rho: Array, count: int = 12) -> BasisFunctions:
     """A cubic trend and a spline along one direction; the evidence weighs each."""
     return polynomial(direction, 3) + spline(direction, rho, count)
 
 
-def sharp_features(direction: Array, rho: Array) -> Units:
+def sharp_features(direction: Array, rho: Array) -> BasisFunctions:
     """Steps and corners of several widths along one direction, from which to pick one."""
     centres = np.tile(knots(direction @ rho, 15), 2)
     widths = np.repeat([0.1, 0.5], 15)
@@ -190,16 +192,18 @@ def sharp_features(direction: Array, rho: Array) -> Units:
     return group(directions, STEP, centres, widths) + group(directions, CORNER, centres, widths)
 
 
-def cross_terms(rho: Array, degree: int) -> Units:
-    """Powers that span the polynomials in all of ``rho``, as far as 40 units of each allow."""
+def cross_terms(rho: Array, degree: int) -> BasisFunctions:
+    """Powers that span the polynomials in all of ``rho``, as far as 40 functions of each allow."""
     q = len(rho)
     counts = {power: min(2 * comb(q + power - 1, power) - 2, 40) for power in range(2, degree + 1)}
-    return sum((group(fan(rho, n), power) for power, n in counts.items()), Units.none(q))
+    return sum((group(fan(rho, n), power) for power, n in counts.items()), BasisFunctions.none(q))
 
 
-def surface(rho: Array, directions: int, count: int) -> Units:
+def surface(rho: Array, directions: int, count: int) -> BasisFunctions:
     """One group of short splines, along directions spread over the whole of ``rho``."""
-    splines = sum((spline(a, rho, count) for a in fan(rho, directions)), Units.none(len(rho)))
+    splines = sum(
+        (spline(a, rho, count) for a in fan(rho, directions)), BasisFunctions.none(len(rho))
+    )
     return replace(splines, groups=0 * splines.groups)
 
 

@@ -121,7 +121,6 @@ def identify(
             wanted, rivals = _families(data, family, given, order, delays, size > 1)
             select = partial(Selection.of_linear, wanted, rivals, dimension)
             selection = best_selection(search, select, focus, data)
-            selection.persist()
             fit, linear = selection.final_fits(whole)
             search.effort.inherit(selection.search.effort)  # in case outliers call for another
             return (selection, linear), fit

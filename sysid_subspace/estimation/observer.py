@@ -1,17 +1,23 @@
 """The noise model that a finished plant is to carry."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .._arrays import Array
 from ..dynamics.flow import UNMEASURED
 from ..regression.held_out import best_of
+from ..regression.least_squares import ridged, solve
 from . import disturbances
+from .effort import step_cost
 from .fit import Fit
+from .noise import Noise
 from .score import Candidate, assessed
 from .search import Search
 
 SAMPLES = 8000  # times outputs: enough for the few parameters of a noise model
-STEPS = 12
+STEPS = 10
+MOST_EFFORT = 1.0  # seconds
+ROWS_PER_LAG = 20
 WORTHWHILE = 1e-3  # in score
 RESTARTS = 8
 SPOILT = 1.1  # times the free run's mean squared error
@@ -30,16 +36,34 @@ def observer(fit: Fit, search: Search) -> Fit:
     def scored(option: Fit) -> Candidate:
         return assessed(option.optimised(STEPS, "noise"), search.floor, "noise")
 
-    best = scored(start.under(fit.noise.without_events()))
-    for _ in range(2 * disturbances.MOST_ORDER):
-        options = search.each(
-            scored, list(map(best.fit.under, disturbances.filter_options(best.fit)))
-        )
-        rival = best_of([best, *(own for own in options if not _spoils_the_state(own.fit, free))])
-        if not rival.score < best.score - WORTHWHILE:
+    noise = fit.noise.without_events()
+    options, best, effort = [noise, *_autoregressions(free)], None, 0.0
+    while effort < MOST_EFFORT:
+        starts = list(map((start if best is None else best.fit).under, options))
+        effort += STEPS * sum(map(step_cost, starts))
+        found = [own for own in search.each(scored, starts) if not _spoils_the_state(own.fit, free)]
+        rival = best_of(found) if found else scored(free)
+        if best is not None and not rival.score < best.score - WORTHWHILE:
             break
-        best = rival
-    return best.fit
+        best, options = rival, list(disturbances.filter_options(rival.fit))
+    return free if best is None else best.fit
+
+
+def _autoregressions(free: Fit) -> list[Noise]:
+    """The errors' own, by least squares and at the order that BIC picks, unless they are white."""
+    errors, most = free.errors, min(disturbances.MOST_ORDER, free.errors.shape[1] // ROWS_PER_LAG)
+    if not (most and np.isfinite(free.point.cost)):
+        return []
+    lags = sliding_window_view(errors, most + 1, axis=1)[:, :, ::-1]
+    grams, count = lags.transpose(0, 2, 1) @ lags, lags.shape[1]
+    found = []
+    for order in range(most + 1):
+        past = slice(1, order + 1)
+        a = np.array([solve(ridged(gram[past, past]), gram[past, 0]) for gram in grams])
+        left = grams[:, 0, 0] - (a * grams[:, past, 0]).sum(axis=1)
+        found.append((count * np.log(abs(left) + 1e-300).mean() + order * np.log(count), a))
+    _, a = min(found, key=lambda option: option[0])
+    return [Noise(arma=np.array([a, a]))] if a.size else []
 
 
 def _spoils_the_state(fit: Fit, free: Fit) -> bool:

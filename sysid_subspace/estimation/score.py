@@ -36,6 +36,7 @@ class Candidate:
     inflation: float  # the expected RMSE over the fitted one
     correlation_time: float  # how many samples make an independent one, for these parameters
     optimism: float  # the share of the squared error that the parameters took by chance
+    is_settled: bool = True  # False where a descent to it ran out of effort
 
     @property
     def dimension(self) -> int:

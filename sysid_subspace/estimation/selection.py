@@ -14,16 +14,15 @@ from .final_fit import on_all_samples
 from .fit import Fit
 from .noise import Noise, random_walk
 from .score import Candidate, comparison, plainest
-from .search import BRIEF_EFFORT, COSTLY_STEP, OUT_OF_REACH, Search
-from .stability import drifts, is_slow
+from .search import BRIEF_EFFORT, COSTLY_STEP, DESCENT_EFFORT, OUT_OF_REACH, Search
+from .stability import drifts
 
 MOST_DIRECTIONS = 4
 FINEST = 1e-3  # of the linear model's error: a smaller one counts as none
 # Likewise for a rate of change. A plant that integrates is run along a few smooth moves, and a
 # finer fit learns those moves.
 FINEST_RATE = 0.1
-RUGGED_EFFORT = 9.0  # seconds: until then, a rugged search starts again
-QUICK_STEP = 2e-3  # seconds: with such steps, a brief descent is a whole one
+FIRST_DESCENT = 500  # steps: a later direction may undo what a longer one would gain
 LONG_RECORD = 10  # times the samples of the search
 STARTS = 8  # directions tried from each seed
 FAR = 0.3  # in score: a plainer seed that lags by more is dropped
@@ -49,7 +48,6 @@ class Selection:
     #: for each family, its best candidate of each dimension
     best: list[dict[int, Candidate]] = field(default_factory=list)
     seeds: list[list[Candidate]] = field(default_factory=list)
-    linear_seeds: list[list[Candidate]] = field(default_factory=list)
     rival: Candidate | None = None  # the best linear model outside what the user gave
 
     @classmethod
@@ -150,7 +148,6 @@ class Selection:
             lower = [own for own in ladder if own.fit.parameters < 0.75 * best.fit.parameters]
             near = [own for own in lower if own.score < best_of(lower).score + OUT_OF_REACH]
             self.seeds.append([best, *[own for own in near if own.score < best.score + FAR][:1]])
-        self.linear_seeds = list(self.seeds)
         if not self.candidates:
             raise ValueError("too few samples for any model of this family")
         floor = (FINEST_RATE if noises[0].is_random_walk else FINEST) * np.nan_to_num(
@@ -178,21 +175,10 @@ class Selection:
                 and (stalled or self.chosen.dimension < q - 1)
             ):
                 break
-        if self.chosen is self.candidates[0] and step_cost(self.chosen.fit) > QUICK_STEP:
-            self.offer(self.chosen)
         if dimension is not None and self.of_dimension(dimension) is None:
             raise ValueError(f"dimension {dimension} exceeds the independent regressors")
-
-    def persist(self) -> None:
-        """Where slow errors make starts end far apart, grow again from others."""
-        search = self.search
-        while search.effort.seconds < RUGGED_EFFORT and (chosen := self.chosen).dimension:
-            if chosen.fit.noise.filters or not is_slow(chosen.fit):
-                break
-            best = [{0: own[0]} if 0 in own else {} for own in self.best[: len(self.families)]]
-            again = replace(self, best=best, seeds=list(self.linear_seeds))
-            again.grow()
-            self.best += again.best
+        if not (chosen := self.chosen).is_settled and not search.is_exhausted:
+            self.best.append({chosen.dimension: search.descended(chosen)})
 
     def _widen(self, q: int, bar: float) -> None:
         """Race each family's starts of dimension q, and take the leading families further."""
@@ -213,7 +199,8 @@ class Selection:
         for index, (wider, *plain) in raced.items():
             is_near = wider.merit < min(lead + CLEAR_GAIN, settled - CLEAR_GAIN)
             if is_near and (bar == np.inf or self._gains(wider, index)):
-                start, wider = wider, search.descended(wider)
+                effort = np.clip(FIRST_DESCENT * step_cost(wider.fit), BRIEF_EFFORT, DESCENT_EFFORT)
+                start, wider = wider, search.descended(wider, effort=effort)
                 if wider.merit < bar and q - 1 in self.best[index]:
                     self._narrow(index, wider)
                 if wider.is_white:

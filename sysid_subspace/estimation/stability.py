@@ -44,12 +44,8 @@ def drifts(fit: Fit) -> bool:
     """Whether a free run integrates its own errors, which leaves it only a few independent ones."""
     if fit.data.feedback:  # there the changes of the errors are those of the controller too
         return False
-    return fit.growth_rate > -fit.data.slow_pole and is_slow(fit)
-
-
-def is_slow(fit: Fit) -> bool:
-    """Whether only a few of the errors are independent."""
-    return correlation_time(fit.errors) > len(fit.data) / FEW_ERRORS
+    is_slow = fit.growth_rate > -fit.data.slow_pole
+    return is_slow and correlation_time(fit.errors) > len(fit.data) / FEW_ERRORS
 
 
 def _predictor_rate(fit: Fit) -> float:

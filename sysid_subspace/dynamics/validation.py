@@ -75,10 +75,12 @@ class Validation:
 
     @property
     def within_band(self) -> float:
-        """The share of the measurements that the :attr:`band` holds; NaN without one."""
+        """The share of the scored measurements that the :attr:`band` holds; NaN without one."""
         if self.band is None:
             return np.nan
-        (low, high), y = self.band, self.data.y
+        (low, high), y = self.band, self.data.y.copy()
+        for span in self._runs[1]:
+            y[span][: self.warmup] = np.nan
         return float(np.mean((low <= y) & (y <= high), where=np.isfinite(y + low)))
 
     def scores(self) -> dict[str, list[Any]]:

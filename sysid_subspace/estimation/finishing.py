@@ -25,7 +25,7 @@ from .fit import Fit
 from .noise import Noise
 from .observer import observer
 from .rivals import near_rivals
-from .score import Candidate, assessed
+from .score import Candidate, assessed, selection_bias
 from .search import Search
 from .structure import Structure
 
@@ -148,6 +148,7 @@ class Finish:
         root = (np.array(nudged) - numbers_of(own.system)) / NUDGE
         places = np.flatnonzero(root.any(axis=0))
         rivals, weights = near_rivals(self._sample, self.search, self.candidate.correlation_time)
+        error = error * np.exp(self.fit.plant.parameters * selection_bias(self.fit))
         # Half of what is unseen is the error of the model's own level, which the covariance holds.
         scatter = np.sqrt(error**2 / (1 - self.candidate.optimism) + unseen / 2)
         return Uncertainty(

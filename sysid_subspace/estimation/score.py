@@ -86,10 +86,15 @@ def has_levelled_off(ladder: list[Candidate]) -> bool:
     return ladder[-1].fit.plant.layout.states >= enough + np.clip(0.75 * enough, *MORE_STATES)
 
 
-def penalty(fit: Fit) -> float:
-    """What a parameter must buy in log RMSE, beyond its variance: the search tries many."""
+def selection_bias(fit: Fit) -> float:
+    """In log RMSE for each parameter: what it gains by being the best of the many tried."""
     count = fit.data.counts.sum()
-    return float(np.log(count) / count / 4 + PARAMETER_PENALTY / fit.data.outputs)
+    return float(np.log(count) / count / 4)
+
+
+def penalty(fit: Fit) -> float:
+    """What a parameter must buy in log RMSE, beyond its variance."""
+    return selection_bias(fit) + PARAMETER_PENALTY / fit.data.outputs
 
 
 def rough_score(fit: Fit, floor: Array | float, correlation_time: float) -> float:

@@ -18,6 +18,8 @@ from .structure import FULL_ORDER, MOST_ORDER, StateSpace, reductions, with_more
 
 ORDERS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 36, 40)
 PLAIN_DELAY = 20
+GAP = 2.5  # the ratio of two components' sizes, between the plant's and the noise's
+FAINT = 1e-3  # of the largest component
 MOST_HORIZON = 300
 ROWS_PER_COEFFICIENT = 6
 
@@ -54,10 +56,17 @@ class SubspaceStart:
         horizon = int(min(max(2 * length, 2 * data.slowness), MOST_HORIZON, len(data) / 4 + 2))
         responses = _free_responses(arx[:size].T, length, horizon)
         variances, axes = np.linalg.eigh(gram[:size, :size] / len(used))
-        right = np.linalg.svd(responses @ (axes * np.sqrt(variances.clip(0))), full_matrices=False)
-        components = right[0][:, : min(MOST_ORDER, size)].T @ responses
+        weighted = responses @ (axes * np.sqrt(variances.clip(0)))
+        left, self.sizes, _ = np.linalg.svd(weighted, full_matrices=False)
+        components = left[:, : min(MOST_ORDER, size)].T @ responses
         states = past @ components.T
         self.states = (states - states.mean(axis=0)) / (states.std(axis=0) + 1e-100)
+
+    def gap_beyond(self, order: int) -> list[int]:
+        """The higher order, if any, after which the components' sizes drop sharply."""
+        sizes = self.sizes[order : MOST_ORDER + 1]
+        drops = sizes[:-1] / (sizes[1:] + FAINT * self.sizes[0])
+        return [order + 1 + int(drops.argmax())] if drops.max(initial=0) > GAP else []
 
     def fit(self, order: int, noise: Noise, feedthrough: bool, order_given: bool) -> Fit | None:
         """A linear model, if there are components enough. A free run is made stable."""
@@ -151,15 +160,22 @@ class StateSpaceFamily:
             for lags, _ in choices
         ]
         found: list[Candidate] = []
-        for order in [self.order] if self.order else [n for n in ORDERS if n <= search.most_order]:
+
+        def climb(order: int) -> None:
             starts = []
             for (_, direct), own in zip(choices, sources, strict=True):
                 fits = filter(None, (source.fit(order, noise, direct, given) for source in own))
                 starts += sorted(fits, key=search.rough_score)[: 2 if order <= FULL_ORDER else 1]
             grown = [fit for last in found[-1:] for fit in with_more_states(last.fit, search.rng)]
             grown = [fit for fit in grown if fit.plant.layout.states == order]
-            found += search.rung([*starts, *grown[-2:]], found, lead)
+            found.extend(search.rung([*starts, *grown[-2:]], found, lead))
+
+        for order in [self.order] if self.order else [n for n in ORDERS if n <= search.most_order]:
+            climb(order)
             if has_levelled_off(found):
+                # An echo, or many modes of one size, gains nothing until most of its states are in.
+                for higher in sources[0][-1].gap_beyond(order):
+                    climb(higher)
                 break
         return found
 

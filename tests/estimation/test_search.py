@@ -53,3 +53,9 @@ def test_the_progress_bar_names_the_stage_and_the_best_model(monkeypatch, capsys
     shown = capsys.readouterr().err
     for part in ("Linear models", "Dimension 1", "best: narx, order 1, dimension 1, error"):
         assert part in shown
+
+
+def test_an_echo_is_found_beyond_the_orders_that_gain_nothing():
+    echo = lfilter([0, 1, *[0] * 15, 0.6], [1, -0.2], U)
+    model = sid.identify(sid.Data(U, echo + 0.05 * NOISE))
+    assert np.std(model.simulate(U) - echo) < 0.02

@@ -77,13 +77,16 @@ def _scales(model: "Model") -> Array:
     return np.append(model.coverage.scale[-len(model.inputs) :], model.coverage.y_scale)
 
 
-def _terminals(found: Description, model: "Model") -> list[float]:
-    """u and y, to about a hundredth of their deviations."""
+def _tidy(values: Array, model: "Model") -> list[float]:
+    """[u, y], to about a hundredth of their deviations."""
     digits = 2 - np.floor(np.log10(_scales(model))).astype(int)
     return [
-        round(value, n) + 0.0
-        for value, n in zip(np.append(found.u, found.y).tolist(), digits.tolist(), strict=True)
+        round(value, n) + 0.0 for value, n in zip(values.tolist(), digits.tolist(), strict=True)
     ]
+
+
+def _terminals(found: Description, model: "Model") -> list[float]:
+    return _tidy(np.append(found.u, found.y), model)
 
 
 def _unit(model: "Model") -> str:
@@ -208,6 +211,8 @@ def _across(model: "Model") -> list[str]:
         table["slowest mode "] = [
             " ".join(_mode(point.modes[0], model)) if point.modes else "-" for point in points
         ]
+    if all(len(set(column)) == 1 for column in list(table.values())[2:]):
+        return ["It is the same at every equilibrium in the record's range."]
     return ["Across the record's range:", *(f"  {line}" for line in table_text(table).splitlines())]
 
 
@@ -246,8 +251,13 @@ def doubts(model: "Model", found: Description) -> Iterator[str]:
         yield "A weak nonlinearity fits about as well: larger moves of the input would tell."
     visited = model.coverage.visited(model.system)
     if len(model.inputs) <= MOST_COLUMNS:
-        ranges = zip(model.inputs, visited.min(axis=0), visited.max(axis=0), strict=False)
-        spans = ", and ".join(f"{name} from {low:.4g} to {high:.4g}" for name, low, high in ranges)
+        ranges = zip(
+            model.inputs,
+            _tidy(visited.min(axis=0), model),
+            _tidy(visited.max(axis=0), model),
+            strict=False,
+        )
+        spans = ", and ".join(f"{name} from {low:g} to {high:g}" for name, low, high in ranges)
         yield f"The record covers {spans}; to use the model beyond that, excite the plant there."
 
 

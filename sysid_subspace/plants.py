@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, Seed, as_columns, as_numbers
+from ._arrays import MAX_MAGNITUDE, Array, Seed, as_columns, as_numbers
 from .signals.data import Data
 
 __all__ = [
@@ -69,8 +69,8 @@ class Plant(ABC):
         # A spawned stream: the seed that made the input does not make the noise a copy of it.
         outside, inside = np.random.default_rng(rng).spawn(1)[0].normal(size=(2, len(inputs)))
         y = self._respond(inputs, process_noise * inside)
-        if not (abs(y) < 1e100).all():
-            raise ValueError(f"the plant diverges at sample {np.argmin(abs(y) < 1e100)}")
+        if not (abs(y) < MAX_MAGNITUDE).all():
+            raise ValueError(f"the plant diverges at sample {np.argmin(abs(y) < MAX_MAGNITUDE)}")
         return Data(inputs, y + noise * outside, self.dt)
 
     def to_control(self) -> Any:

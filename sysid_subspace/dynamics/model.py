@@ -12,14 +12,14 @@ from numpy.typing import ArrayLike
 
 from .._arrays import Array, as_numbers, squeeze
 from .._runtime import PathLike, single_threaded
-from ..signals.data import Records
+from ..signals.data import DT_ROUNDING, Records
 from ..signals.labels import labels
 from .analysis.band import half_width
 from .analysis.description import Description, described_at
 from .analysis.static_curve import StaticCurve, static_curve
 from .analysis.summary import summary
 from .rest import Balance, Equilibrium, only_rest
-from .simulator import DT_ROUNDING, Simulator
+from .simulator import Simulator
 from .uncertainty import Uncertainty, check_level
 
 if TYPE_CHECKING:

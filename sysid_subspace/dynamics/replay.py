@@ -6,9 +6,8 @@ import control
 import numpy as np
 
 from .._arrays import Array
-from ..signals.data import Data
+from ..signals.data import DT_ROUNDING, Data
 from .model import Model
-from .simulator import DT_ROUNDING
 
 SETTLED = 5  # samples at the end of the warm-up that give the controller's bias
 AT_LIMIT = 5  # samples at an input's extreme that show an actuator's limit

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 
 from .._arrays import Array, as_columns, as_count, as_numbers, squeeze
-from ..signals.data import Data, Records, as_records, stretches
+from ..signals.data import DT_ROUNDING, Data, Records, as_records, stretches
 from .coverage import Coverage
 from .flow import UNMEASURED, FlowGraph
 from .initial_state import Start, fitted_state
@@ -22,7 +22,6 @@ from .rest import resting_point
 from .system import Run, System, run_of
 
 START_WINDOW = 1000  # samples: later ones say no more about the first state
-DT_ROUNDING = 0.01  # sampling times that differ by a smaller share are the same
 UNNAMED = re.compile(r"[uy]\d+")  # what a record calls signals that were given no name
 MAX_PREDICTION_STEPS = 2_000_000_000
 

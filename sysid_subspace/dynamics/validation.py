@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from .._arrays import Array, as_columns, as_count, squeeze
+from .._arrays import MAX_MAGNITUDE, Array, as_columns, as_count, squeeze
 from ..regression.held_out import correlation
 from ..signals.data import Data, Records
 from ..signals.screening import without_codes
@@ -262,12 +262,12 @@ def validate(
         replayed = np.full(Y.shape, np.nan)
         for span in spans:
             replayed[span] = loop.replayed(U[span], Y[span], R[span], max(warmup, 1))
-        missed = np.nan_to_num(abs(scored - replayed), nan=np.inf).clip(0, 1e100)
+        missed = np.nan_to_num(abs(scored - replayed), nan=np.inf).clip(0, MAX_MAGNITUDE)
         errors.append(np.sqrt(np.mean(missed**2, axis=0, where=known)))
         if (errors[2] > UNSTABLE * np.nanstd(scored, axis=0)).any():
             notes.append("The replay runs away: the model is not stable under this controller.")
     fits = [100 * (1 - error / (np.nanstd(scored, axis=0) + 1e-150)) for error in errors]
-    rows = known.all(axis=1) & (abs(residuals) < 1e100).all(axis=1)
+    rows = known.all(axis=1) & (abs(residuals) < MAX_MAGNITUDE).all(axis=1)
     if not rows.any():  # the predictor diverged, and predicts nothing of the outputs
         residuals, rows = np.nan_to_num(scored), known.any(axis=1)
     own, cross, band, cross_band = residual_tests(residuals[rows], U[rows])

@@ -10,6 +10,7 @@ LEAST_FACTOR = 10  # below it, an excerpt at the full rate serves
 INPUT_LOSS = 0.03  # of an input's variance: what may lie within the blocks
 DROWNED = 0.3  # of an output's noise: an error that adds under 5% to it
 SMOOTH = 0.02  # of an output's deviation: how far it may bend over a block, beyond its noise
+MOST_MISSING = 0.2  # of the outputs: with more gaps, block means say too little
 
 
 def factor(records: list[Data]) -> int:
@@ -18,7 +19,7 @@ def factor(records: list[Data]) -> int:
     span = max(stretches(record.U), key=lambda span: span.stop - span.start, default=slice(0))
     U, Y = record.U[span], record.Y[span]
     most, best, trial = min(sum(map(len, records)) // LEAST_SAMPLES, len(U) // 200), 1, 2
-    if most < LEAST_FACTOR or np.isnan(Y).mean() > 0.2:
+    if most < LEAST_FACTOR or np.isnan(Y).mean() > MOST_MISSING:
         return 1
     noise = _roughness(Y)
     while trial <= most:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._arrays import Array, spread
+from .._arrays import MAX_MAGNITUDE, Array, spread
 from ..regression import functions as offers
 from ..regression.functions import AXIS, CORNER, STEP, BasisFunctions
 from ..regression.least_squares import ridged, solve
@@ -91,7 +91,7 @@ class _Evidence:
 def _evidence(fit: Fit) -> list[_Evidence]:
     scale = fit.predictor.scale(fit.point)
     adjoint = fit.adjoint(fit.point.errors * scale**2)
-    if not abs(adjoint).max() < 1e100:
+    if not abs(adjoint).max() < MAX_MAGNITUDE:
         return []
     found = (_Evidence(fit, adjoint, placement) for placement in fit.plant.placements())
     return [evidence for evidence in found if len(evidence.X) and len(evidence.target)]

@@ -7,10 +7,10 @@ import numpy as np
 
 from .._arrays import Array
 from .data import EstimationData
-from .fit import Fit
+from .fit import RUNAWAY, Fit
 from .noise import Noise
 
-MOST_ORDER = 6
+MOST_NOISE_ORDER = 6
 MOST_BREAKS = 8
 HEAVY_TAIL = 4.0  # degrees of freedom
 SHORTEST_LEVEL = 10  # samples between breaks
@@ -46,7 +46,7 @@ def filter_options(fit: Fit) -> Iterator[Noise]:
             yield replace(noise, arma=first_order[1] * [[[1]], [[0]]])
     else:
         yield replace(noise, arma=noise.arma[:, :, :-1])
-        if noise.order < MOST_ORDER:
+        if noise.order < MOST_NOISE_ORDER:
             yield replace(noise, arma=np.pad(noise.arma, ((0, 0), (0, 0), (0, 1))))
     yield replace(noise, tail=HEAVY_TAIL if noise.tail == np.inf else np.inf)
 
@@ -76,7 +76,7 @@ def _likely_breaks(fit: Fit) -> set[int]:
     inner = np.zeros(len(data), dtype=bool)
     for first, last in fit.spans:
         inner[first + SHORTEST_LEVEL : max(last - SHORTEST_LEVEL, 0)] = True
-    if not inner.any() or not abs(offset).max() < 1e6:
+    if not inner.any() or not abs(offset).max() < RUNAWAY:
         return set()
     statistics = [change_in_mean(offset, fit.spans)]
     if fit.noise.filters:

@@ -25,6 +25,7 @@ JUMP = 5  # deviations from the law, which a set-point step exceeds
 MOST = 0.9  # of the samples obey a law, and of what it leaves lies in the others
 INTEGRAL = 0.01  # a law with a pole this near to 1 has integral action
 LINEARISATIONS = 9  # along a run, at which the loop is tested
+STILL = 1e-8  # deviations: an input that its own past predicts so well shows no law
 
 
 def has_feedback(data: EstimationData, resampled: bool) -> bool:
@@ -74,7 +75,7 @@ class _Law:
     @property
     def is_obeyed(self) -> bool:
         own = remainder(self.u[self.kept], self.U[self.kept]).std()
-        return bool(self.determined and own > 1e-8 and self.left[self.kept].std() < OBEYED * own)
+        return bool(self.determined and own > STILL and self.left[self.kept].std() < OBEYED * own)
 
     @property
     def has_set_point_steps(self) -> bool:
@@ -104,7 +105,9 @@ class _Law:
                 (self.u - self.U[:, 0], np.hstack([self.Y, np.diff(self.U)])),
             ]
         return (
-            self.determined and least > 1e-6 and any(remainder(*law).std() < least for law in laws)
+            self.determined
+            and least > 100 * STILL
+            and any(remainder(*law).std() < least for law in laws)
         )
 
 

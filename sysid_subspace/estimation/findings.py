@@ -14,6 +14,7 @@ from .stability import INTEGRATING, persists
 NEXT_TO_NOTHING = 0.9  # of the output's deviation, left by the free run
 LATE = 0.25  # the correlation that shows a late response
 LATE_ROWS = 20_000
+WANDERS = 20  # a disturbance with fewer time constants in the record could be the plant's own
 
 
 def of_fit(fit: Fit, record: Data, expected_error: Array) -> Iterator[str]:
@@ -82,7 +83,7 @@ def _disturbances(fit: Fit, record: Data) -> Iterator[str]:
     if noise.order:
         poles = [abs(np.roots(np.append(1, -a))).max(initial=0) for a in noise.arma[0]]
         for name, pole in zip(record.outputs, poles, strict=True):
-            if (1 - pole) * len(data) < 20:
+            if (1 - pole) * len(data) < WANDERS:
                 yield (
                     f"{name} wanders slowly for no reason in the inputs. The record cannot tell "
                     "that from plant dynamics that are as slow, so the model leaves them out."

@@ -16,6 +16,7 @@ from .structure import Structure
 
 TOLERANCE = 2e-4  # a step that lowers the RMSE by a smaller share ends a fit
 SLOPE_ROWS = 300
+RUNAWAY = 1e8  # deviations: no coordinates are taken from a run that gets this far
 
 
 @dataclass(eq=False)
@@ -217,7 +218,7 @@ class Fit:
 
     def conditioned(self) -> "Fit":
         """The same model, in coordinates that suit the optimiser and the priors."""
-        if not abs(self.signals).max() < 1e8:
+        if not abs(self.signals).max() < RUNAWAY:
             return self
         fit = self.plant.conditioned(self)
         return replace(fit, stopped=self.stopped, damping=self.damping)

@@ -139,7 +139,7 @@ def _comes_in_bursts(fit: Fit) -> bool:
     """Whether the errors' sizes are correlated even once their colour is taken out."""
     sizes = []
     for errors in fit.errors:
-        lags = sliding_window_view(errors, 2 * disturbances.MOST_ORDER + 1)
+        lags = sliding_window_view(errors, 2 * disturbances.MOST_NOISE_ORDER + 1)
         innovations = abs(remainder(lags[:, -1], lags[:, :-1]))
         sizes.append(np.minimum(innovations, OUTLIER * rms(innovations)))
     own, _, band, _ = residual_tests(np.transpose(sizes), np.transpose(sizes[:1]))

@@ -18,7 +18,7 @@ SHORTEST_HOLD = 5  # samples, on average
 SURE_STEP = 6.0  # deviations of the noise
 SPLITS = 5  # rounds in which each hold may be split, at a step too small to be sure of
 LAGS, ROWS = 8, 6000
-DECISIVE = 10  # in log likelihood
+CLEANER = 10  # in log likelihood: by so much the steps must explain the outputs better
 
 
 def without_input_noise(data: EstimationData, delays: list[int]) -> EstimationData:
@@ -30,7 +30,7 @@ def without_input_noise(data: EstimationData, delays: list[int]) -> EstimationDa
         values, sizes = data.values.copy(), np.array(data.input_noise or [0.0] * data.inputs)
         values[:, source], sizes[source - data.outputs] = steps, np.std(logged - steps)
         rival = replace(data, values=values, input_noise=tuple(sizes))
-        if _misfit(rival, delays) < _misfit(data, delays) - DECISIVE:
+        if _misfit(rival, delays) < _misfit(data, delays) - CLEANER:
             data = rival
     return data
 

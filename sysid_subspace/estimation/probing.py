@@ -17,6 +17,8 @@ MOST_DELAY = 300
 MOST_NOTES = 6
 ROWS = 6000
 WINDOW = 4  # lags
+NARROW_LAGS, NARROW = 8, 1e-3  # an input has a narrow band if two sines leave less of so many lags
+DEPENDENT = 1e-10  # the least eigenvalue of the inputs' correlations
 
 
 def screened_records(records: list[Data]) -> tuple[list[Data], list[str]]:
@@ -118,14 +120,14 @@ def excitation_notes(data: EstimationData, record: Data) -> list[str]:
             )
         elif (
             not held
-            and data.history > 8
-            and np.sort(np.linalg.eigvalsh(U.T @ U))[-3] < 1e-3 * len(U)
+            and data.history > NARROW_LAGS
+            and np.sort(np.linalg.eigvalsh(U.T @ U))[-3] < NARROW * len(U)
         ):
             notes.append(f"{name} has a narrow band: the model holds only for such inputs.")
         if changes > 2 and np.isin(u, [u.min(), u.max()]).all():
             notes.append(f"{name} takes two values: a nonlinearity between them cannot show.")
     inputs = data.values[:, data.outputs :]
-    if len(record.inputs) > 1 and np.linalg.eigvalsh(np.corrcoef(inputs.T))[0] < 1e-10:
+    if len(record.inputs) > 1 and np.linalg.eigvalsh(np.corrcoef(inputs.T))[0] < DEPENDENT:
         raise ValueError(
             f"the inputs {', '.join(record.inputs)} are linearly dependent: drop one, "
             "or excite them separately"

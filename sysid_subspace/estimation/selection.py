@@ -26,8 +26,8 @@ FIRST_DESCENT = 500  # steps: a later direction may undo what a longer one would
 LONG_RECORD = 10  # times the samples of the search
 STARTS = 8  # directions tried from each seed
 FAR = 0.3  # in score: a plainer seed that lags by more is dropped
-DECISIVE = 25  # in log likelihood
-WORTH_A_DESCENT = 0.008
+DECISIVE = 25  # in log likelihood: a gain that needs no test along the record
+WORTH_A_DESCENT = 0.008  # in score: a start that gains less is seldom brought to a clear gain
 
 
 class Family(Protocol):

@@ -17,6 +17,7 @@ from .._arrays import Array, spread
 
 STEP, CORNER = 0, 1  # any larger shape is that power of t
 AXIS = np.ones(1)  # the direction of functions over a single variable
+SHARP, SOFT = 0.1, 0.3  # widths, in deviations of rho
 
 
 def step(t: Any, width: Any) -> Any:
@@ -71,10 +72,10 @@ class BasisFunctions:
     def crowded(self) -> bool:
         """Whether another free function sits on a sharp step, which it would only sharpen."""
         free = self[self.free]
-        sharp = (free.shapes == STEP) & (free.widths <= 0.1)
+        sharp = (free.shapes == STEP) & (free.widths <= SHARP)
         near = abs(free.centres - free.centres[sharp, None]) < 2 * free.widths[sharp, None]
         aligned = (free.directions == free.directions[sharp, None]).all(axis=2)
-        return bool(((near & aligned & (free.widths < 0.3)).sum(axis=1) > 1).any())
+        return bool(((near & aligned & (free.widths < SOFT)).sum(axis=1) > 1).any())
 
     @cached_property
     def _runs(self) -> list[tuple[slice, int]]:
@@ -187,7 +188,7 @@ def curve(direction: Array, rho: Array, count: int = 12) -> BasisFunctions:
 def sharp_features(direction: Array, rho: Array) -> BasisFunctions:
     """Steps and corners of several widths along one direction, from which to pick one."""
     centres = np.tile(knots(direction @ rho, 15), 2)
-    widths = np.repeat([0.1, 0.5], 15)
+    widths = np.repeat([SHARP, 0.5], 15)
     directions = np.tile(direction, (30, 1))
     return group(directions, STEP, centres, widths) + group(directions, CORNER, centres, widths)
 

@@ -90,7 +90,7 @@ def write_report(
         title=title,
         verdict=model.verdict(),
         summary=[" ".join(fits), *model.notes, *doubts(model, typical), *model.remarks()],
-        numbers="\n".join(numbers(model, typical)),
+        numbers=numbers(model, typical),
         record=repr(scores.data),
         sections=[(section, section.draw and _picture(section)) for section in sections],
     )

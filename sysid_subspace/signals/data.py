@@ -14,6 +14,7 @@ from .._runtime import READING
 Names = str | Sequence[str] | None
 
 _SPARSE = 0.55  # a signal with values in at most this share of the samples may be a slower one
+DT_ROUNDING = 0.01  # sampling times that differ by a smaller share are the same
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -251,7 +252,7 @@ def as_records(data: Records) -> list[Data]:
     for record in records[1:]:
         if (record.inputs, record.outputs) != (first.inputs, first.outputs):
             raise ValueError(f"the records have different signals: {first!r}; {record!r}")
-        if abs(record.dt / first.dt - 1) > 0.01:
+        if abs(record.dt / first.dt - 1) > DT_ROUNDING:
             raise ValueError(f"the records' dt differ by more than 1%: {first.dt}, {record.dt}")
     return records
 

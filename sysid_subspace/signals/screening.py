@@ -16,6 +16,9 @@ NINES = re.compile(r"9{2,}0*")  # 999, 99.9, 9.9e37
 AROUND = 10  # samples on each side of a frozen stretch that show how the signal moves
 LEAST_REPEATS = 20  # changes on one grid that show a slower logger
 LISTED = 3
+ON_THE_GRID = 0.8  # of the updates of a slower logger change its value
+FEWEST_VALUES = 10  # among fewer, none stands out as a code
+UNPHYSICAL, LEAST_CODE = 1e20, 90  # sizes: 9 or 9.9 may well be a reading
 
 
 def without_codes(record: Data) -> tuple[Data, list[str]]:
@@ -72,7 +75,7 @@ def _listed(items: Array | list[slice], text: Callable[..., str]) -> str:
 def _codes(values: Array) -> Array:
     """The mask of the values that lie far beyond all others, and look like codes or are absurd."""
     known = values[~np.isnan(values)]
-    if len(known) < 10:
+    if len(known) < FEWEST_VALUES:
         return np.zeros(len(values), dtype=bool)
     distance = abs(values - np.median(known))
     ordered = np.sort(distance[~np.isnan(values)])[-int(MOST_CODES * len(known)) - 1 :]
@@ -92,7 +95,9 @@ def _looks_like_a_code(value: float) -> bool:
     """All nines, the end of an integer's range, or beyond any physical size."""
     size, digits = abs(value), f"{abs(value):.7e}".partition("e")[0].replace(".", "")
     ends = {2**bits - less for bits in (7, 8, 15, 16, 23, 24, 31, 32) for less in (0, 1)}
-    return size > 1e20 or size in ends or (size > 90 and bool(NINES.fullmatch(digits)))
+    return (
+        size > UNPHYSICAL or size in ends or (size > LEAST_CODE and bool(NINES.fullmatch(digits)))
+    )
 
 
 def _update_period(values: Array) -> int:
@@ -100,7 +105,7 @@ def _update_period(values: Array) -> int:
     steps = np.diff(np.flatnonzero(abs(np.diff(values)) > 0))
     if len(steps) < LEAST_REPEATS or (period := int(np.gcd.reduce(steps))) == 1:
         return 1
-    return period if (steps == period).mean() > 0.8 else 1
+    return period if (steps == period).mean() > ON_THE_GRID else 1
 
 
 def _is_stuck(values: Array, span: slice) -> bool:

@@ -17,7 +17,6 @@ from . import readings
 from .model import HiddenState
 from .modes import modal_basis, whitener
 
-ANGLE_DRAWS = 30
 ANGLE_SAMPLES = 4000
 
 

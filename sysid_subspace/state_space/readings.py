@@ -8,6 +8,7 @@ import numpy as np
 from .._arrays import Array
 from ..dynamics.system import System
 from ..estimation.finishing import Finish
+from ..estimation.stability import INTEGRATING
 from ..signals.data import Data
 from ..signals.lags import lag_name
 from .modes import Mode
@@ -18,7 +19,8 @@ SAME = 0.99
 WEAK_LOOP = 0.1  # of f's effect on the outputs: a smaller one on its own rho is no feedback
 SHIFTS = (0, 1, -1, 2, -2)
 LISTED_MODES = 8
-SAMPLES = 5000
+SAMPLES, SEGMENT = 5000, 256
+EXCITED = 0.01  # of an input's mean power
 
 
 def of_model(finish: Finish, system: System, rho_names: list[str], Z: Array) -> Iterator[str]:
@@ -35,7 +37,8 @@ def of_model(finish: Finish, system: System, rho_names: list[str], Z: Array) -> 
     for name, rho, row in zip(rho_names, signals[:, own.rho].T, system.selection, strict=True):
         delays = fit.plant.taps.lags
         likeness = _likeness(rho, U, signals[:, own.y], delays, record)
-        yield f"{name} is {likeness or _response(mean, row, Z[:, at.u].std(axis=0), record)}."
+        inputs = U * data.scale[data.outputs :]
+        yield f"{name} is {likeness or _response(mean, row, inputs, record)}."
     for channel in range(own.channels):
         support = fit.plant.basis.support(channel)
         name = "f" if own.channels == 1 else f"f{channel + 1}"
@@ -61,7 +64,7 @@ def of_states(modes: list[Mode], signals: list[str], record: Data) -> Iterator[s
 
 def _pole(pole: complex, record: Data) -> str:
     rate = np.log(complex(pole) + 1e-300)
-    if abs(rate) < 1e-9:
+    if abs(rate) < INTEGRATING:
         return "integrator"
     if rate.imag:
         return f"{_frequency(abs(rate), record)}, damping {-rate.real / abs(rate):.2g}"
@@ -97,12 +100,19 @@ def _likeness(rho: Array, U: Array, Y: Array, delays: Array, record: Data) -> st
     return f"close to {text}, up to scale (correlation {best:.3f})" if best > CLOSE else None
 
 
-def _response(mean: Array, row: Array, u_scale: Array, record: Data) -> str:
-    """rho's frequency response from the input that moves it most, by its half-power band."""
-    n = len(row) - len(u_scale)
-    radians = np.geomspace(1e-3, np.pi, 300)
+def _response(mean: Array, row: Array, U: Array, record: Data) -> str:
+    """rho's frequency response from the input that moves it most, by its half-power band.
+
+    Only frequencies that the inputs U excite count: at the others the model is a guess.
+    """
+    from scipy.signal import welch
+
+    n, radians = len(row) - U.shape[1], np.geomspace(1e-3, np.pi, 300)
     resolvent = np.exp(1j * radians)[:, None, None] * np.eye(n) - mean[:n, :n]
-    gains = abs(row[:n] @ np.linalg.solve(resolvent, mean[None, :n, n:]) + row[n:]) * u_scale
+    gains = abs(row[:n] @ np.linalg.solve(resolvent, mean[None, :n, n:]) + row[n:]) * U.std(axis=0)
+    cycles, power = welch(U, nperseg=min(len(U), SEGMENT), axis=0)
+    highest = cycles[(power >= EXCITED * power.mean(axis=0)).any(axis=1)].max()
+    radians, gains = (part[radians <= 2 * np.pi * highest + 1e-3] for part in (radians, gains))
     source = int((radians @ gains**2).argmax())
     gain, name = gains[:, source], record.inputs[source]
     low, *_, high = np.flatnonzero(gain >= gain.max() / 2**0.5).repeat(2)
@@ -117,7 +127,7 @@ def _response(mean: Array, row: Array, u_scale: Array, record: Data) -> str:
         kind = f"a high-pass filter, from {edges[0]}"
     else:
         kind = f"a band-pass filter, from {edges[0]} to {edges[1]}"
-    others = ", with the other inputs mixed in" if len(u_scale) > 1 else ""
+    others = ", with the other inputs mixed in" if U.shape[1] > 1 else ""
     return f"{name} through {kind}{others}"
 
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import block_diag
 
-from .._arrays import Array
+from .._arrays import MAX_MAGNITUDE, Array
 from ..dynamics.flow import Layout
 from ..estimation.basis_functions import standardised
 from ..estimation.data import EstimationData
@@ -171,7 +171,7 @@ def reductions(
     plant, X = _own(fit), fit.signals[:, fit.plant.layout.x]
     forcing = rng.normal(size=fit.data.present.shape) * fit.predictor.scale(fit.point)
     effect = fit.adjoint(forcing)[:, plant.layout.x]
-    if not X.size or not abs(effect).max() + abs(X).max() < 1e50:
+    if not X.size or not abs(effect).max() + abs(X).max() < MAX_MAGNITUDE**0.5:
         return []
     mean = X.mean(axis=0)
     reach, sight = whitener((X - mean).T), whitener(effect.T)

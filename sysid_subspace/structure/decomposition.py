@@ -15,6 +15,7 @@ from .subspaces import complement, readable_basis, signed_unit_rows
 from .wording import Table, equation, table_text, verdict
 
 PLOTTED_ROWS = 1000
+JUMP = 5  # deviations of f for each of z: a slope further from the usual one is a jump's
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -253,7 +254,7 @@ def _anchor(f: Nonlinearity, M: Array, Z: Array, mean: Array) -> Array:
     gradients = f.gradients(points @ M.T) @ M
     rise = (gradients - np.median(gradients, axis=0)) * Z.std(axis=0)
     unusual = np.linalg.norm(rise, axis=2) / (f.values(Z @ M.T).std(axis=0) + 1e-300)
-    return mean if unusual[0].max() < 5 else points[unusual.max(axis=1).argmin()]
+    return mean if unusual[0].max() < JUMP else points[unusual.max(axis=1).argmin()]
 
 
 def _angle_quantiles(W: Array, error: tuple[Array, Array], whitening: Whitening) -> Array:

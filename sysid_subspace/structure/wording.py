@@ -11,6 +11,7 @@ Table = dict[str, list[int | float | str | None]]
 
 FINEST = 1e-4  # of a number: no finer digit is printed beside an interval
 TERMS = 5  # on one line
+PLAIN = (1e3, 1e9)  # numbers between these are written out whole
 
 
 def verdict(dimension: int, regressors: int) -> str:
@@ -76,7 +77,7 @@ def _plain(cell: Any) -> int | float | str | None:
 
 def cell_text(cell: object) -> str:
     if isinstance(cell, float):
-        return f"{cell:,.0f}" if 1000 <= abs(cell) < 1e9 else f"{cell:.4g}"
+        return f"{cell:,.0f}" if PLAIN[0] <= abs(cell) < PLAIN[1] else f"{cell:.4g}"
     return "-" if cell is None else str(cell)
 
 

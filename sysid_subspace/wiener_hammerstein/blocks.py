@@ -8,6 +8,7 @@ import numpy as np
 from .._arrays import Array
 from ..estimation.basis_functions import values
 from ..estimation.data import EstimationData
+from ..estimation.predictor import DIVERGED
 from ..regression.functions import BasisFunctions
 from ..regression.least_squares import ridged, solve
 from .rational import Filter, shifted
@@ -58,7 +59,7 @@ class Blocks:
         if not max(self.front.radius, self.back.radius) < 1:
             return np.inf
         variance = np.var((self.data.values[:, 0] - self.back(self.bent))[self.data.rows])
-        return float(variance) if variance < 1e30 else np.inf
+        return float(variance) if variance < DIVERGED else np.inf
 
     def with_f(self, functions: BasisFunctions) -> "Blocks":
         """With f made of these functions, at the weights that fit best between the same filters."""

@@ -19,11 +19,13 @@ from .structure import blocks_of
 FINEST = 1e-5  # of the output's deviation: a smaller residual counts as none
 SETTLING = 5000  # samples
 NEGLIGIBLE = 0.005  # of the output's deviation: a smaller residual is no argument against the form
+FEWEST_SAMPLES = 100  # fewer cannot refute the form
+BLOCKED = 1e-3  # a filter of a lower static gain cannot carry the offset
 
 
 def is_adequate(fit: Fit, rng: np.random.Generator) -> bool:
     """Whether the residual is free of nonlinear dependence on the inputs and on past outputs."""
-    if fit.point.variances[0] < NEGLIGIBLE**2 or len(fit.data) < 100:
+    if fit.point.variances[0] < NEGLIGIBLE**2 or len(fit.data) < FEWEST_SAMPLES:
         return True
     at, errors = fit.plant.layout, fit.point.errors[:, 0]
     u, y = fit.signals[:, at.u.start], fit.signals[:, at.y.start]
@@ -50,7 +52,7 @@ def finished(
     stretch, size = gains[0] / u_scale, gains[1] * y_scale
     shift = -stretch * u_mean * front.b.sum() / front.a.sum()
     level, offset = size * blocks.weights[0], float(y_mean + y_scale * blocks.offset)
-    if abs(steady := back.b.sum() / back.a.sum()) > 1e-3:
+    if abs(steady := back.b.sum() / back.a.sum()) > BLOCKED:
         level, offset = level + offset / steady, 0.0
     weights = size * blocks.weights[:, None]
     f = Nonlinearity(blocks.functions, weights[2:], weights[1:2], np.array([level]))

@@ -22,6 +22,7 @@ from .structure import blocks_of, start_at
 
 MOST_SPLITS = 400
 TAPS = 20  # of each long finite filter
+FEWEST_ROWS = 40  # that can show a subspace
 
 
 def rough(data: EstimationData, delay: int, front: Filter, back: Filter, knots: int = 6) -> Blocks:
@@ -67,7 +68,7 @@ def from_subspace(data: EstimationData, delay: int, rng: np.random.Generator) ->
     """The paper's route, which serves where few lags hold the whole response."""
     times = data.rows[spread(len(data.rows), 600)]
     Z = history(shifted(data.values[:, 1], delay), 6)[:, times].T
-    if len(times) > 40 and not len(Whitening.of(Z).dependences):
+    if len(times) > FEWEST_ROWS and not len(Whitening.of(Z).dependences):
         found = decompose(Z, data.values[times, 0], rng=rng)
         if found.dimension and (filters := filters_from_subspace(found.M)).fits:
             yield from_filters(

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Interval = tuple[Any, Any]
 
 MATTERS = 0.03  # of the largest gain: a mode with a smaller peak is left out
-QUICKEST = 0.2  # a pole nearer to zero dies out within a sample or two
+QUICKEST = 0.2  # a pole nearer to zero dies out within a sample
 DELAY_LAGS = 40
 CLEAR = 3.0  # standard errors: a response that is surely there
 FAINT = 1e-6  # of the largest response: a smaller one is rounding

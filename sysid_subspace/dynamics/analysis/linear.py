@@ -10,6 +10,7 @@ from ..._arrays import Array
 from .ensemble import AtRest
 
 EXACT = 1e-6  # a pole nearer to 1 is an integrator: rounding splits a double one by less
+ABOVE = 5  # times a mode's frequency: a peak beyond that, perhaps never excited, does not hide it
 BESIDE = 1e-3  # of the nearest other pole's distance from 1: where an integrator is measured
 
 
@@ -95,7 +96,7 @@ class Linear:
         return responses[:count]
 
     def modal_peaks(self, u_scale: Array, y_scale: Array) -> tuple[Array, Array]:
-        """The poles, and each one's largest gain beside that of the whole at its frequency."""
+        """The poles, and each one's peak gain over the plant's largest, up to its frequency or so."""
         if not len(self.A):
             return np.zeros(0, dtype=complex), np.zeros(0)
         poles, left, right = eig(self.A, left=True)
@@ -109,5 +110,6 @@ class Linear:
             whole = abs(self.response(np.exp(1j * np.append(rates, self.beside_one)))) * scale
             level = whole * np.append(rates, self.beside_one)[:, None, None] ** self.integrations
             peaks = peaks * rates[:, None, None] ** self.integrations
-            shares = peaks.max(axis=2) / level.max(axis=(0, 2))
+            nearby = np.append(rates, 0) <= ABOVE * rates[:, None]
+            shares = peaks.max(axis=2) / (nearby[:, :, None] * level.max(axis=2)).max(axis=1)
         return poles, np.nan_to_num(shares.max(axis=1))

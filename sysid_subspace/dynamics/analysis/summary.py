@@ -50,6 +50,8 @@ def numbers(model: "Model", typical: Description) -> list[str]:
 
 def described(found: Description, model: "Model", place: str = "") -> list[str]:
     kind = "Stable" if found.stable else "Unstable"
+    if abs(1 - found._local.centre.poles).min(initial=1) * model.coverage.samples < 1:
+        kind = "Nearly integrating"
     if found.integrators and all(mode.time_constant > 0 for mode in found.modes):
         kind = "Integrating" if found.integrators == 1 else f"With {found.integrators} integrators"
     point = (

@@ -24,7 +24,7 @@ FIRST_SURPRISE = 30.0  # the mean at an unknown start, where the first linearisa
 HASTE = 2.5  # constant disturbances are followed this many times faster than other errors
 INDEPENDENT_SHARE = 0.03  # of a state's deviation: how far it may start off the record's pattern
 FINEST = 1e-7  # of an output's deviation: no measurement is trusted further
-RUNAWAY = 1e6  # deviations from the start, at which a state counts as lost
+LOST = 1e6  # deviations from the start, at which a state counts as lost
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,7 @@ class FilterDesign:
             gain=gain,
             deviation=deviation,
             start=np.pad(coverage.points[:, :n].mean(axis=0), (0, len(A))),
-            limit=RUNAWAY * scale,
+            limit=LOST * scale,
             directions=directions,
             visibility=visibility,
         )

@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -71,7 +72,9 @@ def test_the_benchmark_command():
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if "```python" in p.read_text("utf-8")], ids=lambda p: p.name
 )
-def test_a_pages_snippets_run_in_order(page, tmp_path, monkeypatch, tanh_data):
+def test_a_pages_snippets_run_in_order(page, tmp_path, monkeypatch, tanh_data, request):
+    if 'read("drone_steps.csv"' in page.read_text("utf-8"):
+        shutil.copy(request.getfixturevalue("measured") / "logs/drone_steps.csv", tmp_path)
     monkeypatch.chdir(tmp_path)
     columns = {"t": tanh_data.time, "volts": tanh_data.u, "angle": tanh_data.y}
     pd.DataFrame(columns).to_csv("rig.csv", index=False)

@@ -14,6 +14,7 @@ SETTLED = 1e-7  # a step of Newton's method, and a mismatch
 SAME = 1e-4  # two rests
 NEAR = 0.25  # a rest this close to a sample was visited
 
+INTEGRATOR = 1e-6  # a pole nearer to 1 is one: rounding splits a double one by less
 REMOTE = 3  # times as far from the record as another rest: the other is preferred
 STEPS = 60
 SHARES = 0.25 ** np.arange(8)  # of a step, which are tried at once

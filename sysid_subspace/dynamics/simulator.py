@@ -18,7 +18,7 @@ from .coverage import Coverage
 from .flow import UNMEASURED, FlowGraph
 from .initial_state import Start, fitted_state
 from .noise import NoiseModel
-from .rest import resting_point
+from .rest import INTEGRATOR, poles_at, resting_point
 from .system import Run, System, run_of
 
 START_WINDOW = 1000  # samples: later ones say no more about the first state
@@ -255,7 +255,9 @@ class Simulator(ABC):
 
     @cached_property
     def _disturbance_root(self) -> Array:
-        most = 2 * self._free_run_error
+        """Of the disturbances at a run's start. An integrator takes the whole level itself."""
+        poles = poles_at(self.system, self.coverage.points[:1])
+        most = 2 * (self.noise if (abs(1 - poles) < INTEGRATOR).any() else self._free_run_error)
         return self.noise_model.disturbance_root(self.noise, self.coverage.samples, most)
 
     def _first_state(self, U: Array, Y: Array) -> Start:

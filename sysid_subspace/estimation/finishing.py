@@ -98,6 +98,11 @@ class Finish:
     def candidate(self) -> Candidate:
         return assessed(self._sample, self.search.floor)
 
+    @property
+    def _selection(self) -> float:
+        """The factor by which the errors look too small, as those of the best of many models."""
+        return float(np.exp(self.fit.plant.parameters * selection_bias(self.fit)))
+
     @cached_property
     def nudged(self) -> list[Structure]:
         """The plant, moved by ``NUDGE`` times each row of a root of the parameters' covariance."""
@@ -107,6 +112,7 @@ class Finish:
         covariance = (
             cross_validated(equations, SMOOTHING).covariance * len(fit.data) / len(self.data)
         )
+        covariance *= self._selection**2
         sizes = np.sqrt(abs(covariance.diagonal())) + 1e-150
         variances, axes = np.linalg.eigh(covariance / sizes / sizes[:, None])
         root = (axes * np.sqrt(variances.clip(0))).T * sizes
@@ -148,7 +154,7 @@ class Finish:
         root = (np.array(nudged) - numbers_of(own.system)) / NUDGE
         places = np.flatnonzero(root.any(axis=0))
         rivals, weights = near_rivals(self._sample, self.search, self.candidate.correlation_time)
-        error = error * np.exp(self.fit.plant.parameters * selection_bias(self.fit))
+        error = error * self._selection
         # Half of what is unseen is the error of the model's own level, which the covariance holds.
         scatter = np.sqrt(error**2 / (1 - self.candidate.optimism) + unseen / 2)
         return Uncertainty(

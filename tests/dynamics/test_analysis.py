@@ -1,6 +1,7 @@
 """Gains, modes, static curves, bands and equations, against plants that are known."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import control
@@ -218,3 +219,18 @@ def test_the_heaters_are_stable_and_no_gain_is_surely_negative(measured):
     assert model.describe().stable
     assert (model.describe().gain_interval[1] > 0).all()
     assert "undetermined" in repr(model)
+
+
+def test_a_wandering_noise_model_does_not_take_an_integrators_start(servo):
+    """A disturbance with a double pole at 1 could stand in for both the position and the speed."""
+    arma = np.array([[[2.0, -1.0]], [[2.0, -1.0]]])
+    wandering = replace(
+        servo,
+        noise_model=replace(servo.noise_model, arma=arma),
+        noise=np.array([1e-7]),
+        expected_error=np.array([1.0]),
+    )
+    measured = 1.2 * servo.simulate(U)[100:150]  # of a plant that the model does not quite fit
+    run = wandering.simulate(U[100:], measured)
+    assert run[0] == pytest.approx(measured[0], abs=0.01)
+    assert abs(run[50] - measured[-1]) < 0.3 * np.ptp(measured)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..._arrays import Array, squeeze
-from ..rest import Balance, only_rest
+from ..rest import INTEGRATOR, Balance, only_rest
 from .ensemble import Ensemble, at_rest, realisation_of
-from .linear import EXACT, Linear
+from .linear import Linear
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -158,7 +158,7 @@ def description(
     )
     poles, peaks = centre.modal_peaks(own.coverage.scale[own.system.layout.u], own.coverage.y_scale)
     matters = (peaks > MATTERS) | (abs(poles) > 1)
-    matters &= (poles.imag >= 0) & (abs(poles) > QUICKEST) & (abs(poles - 1) >= EXACT)
+    matters &= (poles.imag >= 0) & (abs(poles) > QUICKEST) & (abs(poles - 1) >= INTEGRATOR)
     slowest_first = sorted(poles[matters], key=lambda pole: abs(np.log(pole)))
     return Description(
         u=u,

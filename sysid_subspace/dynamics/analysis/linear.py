@@ -7,9 +7,9 @@ import numpy as np
 from scipy.linalg import eig
 
 from ..._arrays import Array
+from ..rest import INTEGRATOR
 from .ensemble import AtRest
 
-EXACT = 1e-6  # a pole nearer to 1 is an integrator: rounding splits a double one by less
 ABOVE = 5  # times a mode's frequency: a peak beyond that, perhaps never excited, does not hide it
 BESIDE = 1e-3  # of the nearest other pole's distance from 1: where an integrator is measured
 
@@ -35,7 +35,7 @@ class Linear:
 
     @property
     def integrators(self) -> int:
-        return int((abs(self.poles - 1) < EXACT).sum())
+        return int((abs(self.poles - 1) < INTEGRATOR).sum())
 
     @property
     def stable(self) -> bool:
@@ -51,7 +51,7 @@ class Linear:
     def beside_one(self) -> float:
         """A distance from z = 1 at which only the integrators shape the response."""
         distances = abs(self.poles - 1)
-        return BESIDE * distances[distances >= EXACT].min(initial=BESIDE**0.5)
+        return BESIDE * distances[distances >= INTEGRATOR].min(initial=BESIDE**0.5)
 
     @cached_property
     def integrations(self) -> Array:
@@ -96,7 +96,7 @@ class Linear:
         return responses[:count]
 
     def modal_peaks(self, u_scale: Array, y_scale: Array) -> tuple[Array, Array]:
-        """The poles, and each one's peak gain over the plant's largest, up to its frequency or so."""
+        """The poles, and each one's peak gain over the plant's largest up to about there."""
         if not len(self.A):
             return np.zeros(0, dtype=complex), np.zeros(0)
         poles, left, right = eig(self.A, left=True)

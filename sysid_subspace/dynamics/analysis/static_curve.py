@@ -7,10 +7,9 @@ import numpy as np
 
 from ..._arrays import Array, spread, squeeze
 from ...structure.wording import plural, rounded, table_text
-from ..rest import Balance, poles_at
+from ..rest import INTEGRATOR, Balance, poles_at
 from .description import typical_point
 from .ensemble import NO_INTERVALS, AtRest, at_rest, realisation_of
-from .linear import EXACT
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -119,7 +118,7 @@ def static_curve(model: "Model", level: float) -> StaticCurve:
         return rest.system.terminals(rest.V)
 
     poles, (U, Y) = poles_at(system, V), np.hsplit(system.terminals(V), [inputs])
-    integrates = abs(poles - 1).min(axis=1, initial=1) < EXACT
+    integrates = abs(poles - 1).min(axis=1, initial=1) < INTEGRATOR
     low, high = (end[:, inputs:] for end in at_rest(model, V, False).interval(terminals, level))
     if model.uncertainty is not None:
         low[integrates], high[integrates] = -np.inf, np.inf

@@ -33,6 +33,12 @@ class Coverage:
         ends = rho.min(axis=0), rho.max(axis=0)
         return cls(points, scale, *y, *ends, len(U), signals[np.unique(rows)])
 
+    @property
+    def terminal_scale(self) -> Array:
+        """The standard deviations of [u, y]."""
+        inputs = self.signals.shape[1] - len(self.y_scale)
+        return np.append(self.scale[-inputs:], self.y_scale)
+
     def covers(self, rho: Array) -> Array:
         return within(rho, self.rho_low, self.rho_high)
 

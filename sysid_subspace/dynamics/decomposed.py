@@ -188,5 +188,5 @@ class Decomposed(Model):
         except ValueError as error:
             prose = f"It cannot be made on this record: {error}."
             return [*sections, Section("Pointwise check", prose)]
-        prose = repr(check) + BEYOND_THE_MODEL * (not check.uniform)
+        prose = repr(check) if check.uniform else repr(check) + BEYOND_THE_MODEL
         return [*sections, Section("Pointwise check", prose, draw=check.plot)]

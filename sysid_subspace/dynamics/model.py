@@ -284,7 +284,7 @@ class Model(Simulator):
         Parameters
         ----------
         u, y, guess : as in :meth:`equilibrium`
-        rho : a number or (dimension,)
+        rho : a number, or one for each direction
             In their place: a value of rho, at rest or not, as for gain scheduling.
 
         Returns

@@ -140,7 +140,7 @@ class Balance:
             return V
         system, inputs = self.system, self.system.layout.inputs
         terminals, visited = system.terminals(V), self.coverage.visited(system)
-        scale = np.append(self.coverage.scale[system.layout.u], self.coverage.y_scale)
+        scale = self.coverage.terminal_scale
         if guess is not None:
             free = slice(inputs) if self.of_output else slice(inputs, None)
             distances = np.linalg.norm((terminals[:, free] - guess) / scale[free], axis=1)
@@ -169,7 +169,7 @@ def only_rest(balance: Balance, V: Array, value: Array) -> Array:
     """The one row of V, or an error that says why there is none or how to choose."""
     name, other = ("y", "u") if balance.of_output else ("u", "y")
     if not len(V):
-        hint = "it integrates, so give y instead, or " * (name == "u")
+        hint = "" if balance.of_output else "it integrates, so give y instead, or "
         raise ValueError(
             f"no equilibrium at {name} = {squeeze(value)}: {hint}the model cannot rest there"
         )

@@ -158,7 +158,7 @@ class Simulator(ABC):
 
         Returns
         -------
-        (N,) or (N, dimension), or a list of them
+        (N,) or (N, q) for q directions, or a list of them
         """
         return self._along(data, self._scheduled, len(self.rho_names))
 

@@ -51,10 +51,8 @@ def observer(fit: Fit, search: Search) -> Fit:
 
 def _autoregressions(free: Fit) -> list[Noise]:
     """The errors' own, by least squares and at the order that BIC picks, unless they are white."""
-    errors, most = (
-        free.errors,
-        min(disturbances.MOST_NOISE_ORDER, free.errors.shape[1] // ROWS_PER_LAG),
-    )
+    errors = free.errors
+    most = min(disturbances.MOST_NOISE_ORDER, errors.shape[1] // ROWS_PER_LAG)
     if not (most and np.isfinite(free.point.cost)):
         return []
     lags = sliding_window_view(errors, most + 1, axis=1)[:, :, ::-1]

@@ -89,7 +89,8 @@ class Search:
 
     def announce(self, stage: str, best: Candidate | None = None) -> None:
         """Name the stage and the best model so far in the progress bar."""
-        self.bar.set_description_str(stage + " with disturbances" * self.disturbed, refresh=False)
+        name = f"{stage} with disturbances" if self.disturbed else stage
+        self.bar.set_description_str(name, refresh=False)
         if best is not None:
             self.bar.set_postfix_str(f"best: {best}", refresh=False)
 

@@ -25,6 +25,7 @@ FINEST_RATE = 0.1
 FIRST_DESCENT = 500  # steps: a later direction may undo what a longer one would gain
 LONG_RECORD = 10  # times the samples of the search
 STARTS = 8  # directions tried from each seed
+PLAINER = 0.75  # of the best linear model's parameters: the most of a second seed
 FAR = 0.3  # in score: a plainer seed that lags by more is dropped
 DECISIVE = 25  # in log likelihood: a gain that needs no test along the record
 WORTH_A_DESCENT = 0.008  # in score: a start that gains less is seldom brought to a clear gain
@@ -116,8 +117,8 @@ class Selection:
         linear = on_all_samples(search, self.baseline, whole)
         while (chosen := self.chosen) is not self.baseline:
             fit = on_all_samples(search, chosen, whole)
-            is_settled = chosen.fit.data is whole or self.dimension or not chosen.dimension
-            if is_settled or search.rough_score(fit) < search.rough_score(linear) + CLEAR_GAIN:
+            is_final = chosen.fit.data is whole or self.dimension or not chosen.dimension
+            if is_final or search.rough_score(fit) < search.rough_score(linear) + CLEAR_GAIN:
                 return fit, linear
             for own in self.best:
                 own.pop(chosen.dimension, None)
@@ -145,7 +146,7 @@ class Selection:
             best = _taken_further(self.search, plainest(ladder), lead)
             self.best.append({0: best})
             # Extra states help a linear model to mimic a nonlinearity, so low orders start too.
-            lower = [own for own in ladder if own.fit.parameters < 0.75 * best.fit.parameters]
+            lower = [own for own in ladder if own.fit.parameters < PLAINER * best.fit.parameters]
             near = [own for own in lower if own.score < best_of(lower).score + OUT_OF_REACH]
             self.seeds.append([best, *[own for own in near if own.score < best.score + FAR][:1]])
         if not self.candidates:

@@ -104,9 +104,8 @@ class NARX(Decomposed):
             sizes = abs(row) * found.scale
             main = sizes >= np.sort(sizes)[-SHOWN_TERMS:][0]
             sum_ = equation(row * main, found.names, found.scale, SHOWN_DIGITS)
-            lines.append(
-                f"{name} = {sum_}{' + smaller terms' * int((sizes > 0).sum() > main.sum())}"
-            )
+            rest = " + smaller terms" if sizes[~main].any() else ""
+            lines.append(f"{name} = {sum_}{rest}")
         return [*lines, f"f is {found.f!r}."] if lines else []
 
 

@@ -8,14 +8,13 @@ from typing import Any
 
 from .._runtime import REPORT_PAGE, PathLike, replacing
 from ..dynamics.analysis.description import Description
-from ..dynamics.analysis.summary import across_range, doubts, numbers
+from ..dynamics.analysis.doubts import doubts
+from ..dynamics.analysis.summary import across_range, numbers
 from ..dynamics.model import Model, Section
 from ..dynamics.validation import validate
 from ..signals.data import Data, Records
 from ..signals.spectra import frequency_response
 from ..structure.wording import table_text
-
-FAMILY = 3  # operating points
 
 
 def write_report(
@@ -89,8 +88,8 @@ def write_report(
     page = jinja2.Template(template, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
         title=title,
         verdict=model.verdict(),
-        summary=[" ".join(fits), *model.notes, *doubts(model, typical), *model.remarks()],
-        numbers=numbers(model, typical),
+        summary=[" ".join(fits), *model.notes, *doubts(typical), *model.remarks()],
+        numbers=numbers(typical),
         record=repr(scores.data),
         sections=[(section, section.draw and _picture(section)) for section in sections],
     )
@@ -111,7 +110,7 @@ def _static_curve(model: Model) -> list[Section]:
 def _responses(model: Model, typical: Description, records: list[Data]) -> Section:
     from ..dynamics.analysis.pictures import responses
 
-    points = across_range(model, FAMILY)[0] or [typical]
+    points = across_range(model)[0] or [typical]
     where = "across the record's range" if len(points) > 1 else "at a typical point"
     prose = f"The model linearised {where}, with 95% bands."
     try:
@@ -125,7 +124,7 @@ def _responses(model: Model, typical: Description, records: list[Data]) -> Secti
     return Section(
         "Step and frequency responses",
         prose,
-        draw=partial(responses, None, model, points, measured),
+        draw=partial(responses, None, points, measured),
     )
 
 

@@ -56,7 +56,7 @@ def identify_wiener_hammerstein(
 
     Returns
     -------
-    WienerHammerstein
+    ~sysid_subspace.wiener_hammerstein.model.WienerHammerstein
 
     Examples
     --------

@@ -17,6 +17,6 @@ def test_the_gain_is_that_of_the_linearisation(random_model):
             rest = model.equilibrium(u=found.u, guess=found.y)
             local = model.to_control().linearize(rest.state, np.atleast_1d(rest.u))
             np.testing.assert_allclose(found.gain, control.dcgain(local), atol=1e-6)
-        assert "gain" in "".join(numbers(model, found))
+        assert "gain" in "".join(numbers(found))
 
     check()

@@ -53,7 +53,7 @@ def test_a_lag_is_told_as_an_engineer_would(lag):
     assert holds(mode.time_constant_interval, 5)
     assert np.ptp(lag.describe().gain_interval) < np.ptp(found.gain_interval) < 0.15
     text = repr(lag)
-    assert re.search(r"Stable.*gain +[12].*time constant +[45].* s.*delay +3 s", text, re.S)
+    assert re.search(r"Stable.*gain +[12].*time constant +[45].* s.*delay +3 .*s", text, re.S)
     assert len(text.splitlines()) < 15
 
 

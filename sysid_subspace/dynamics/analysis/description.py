@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._arrays import Array, squeeze
 from ..rest import INTEGRATOR, Balance, only_rest
+from . import description_text
 from .ensemble import Ensemble, at_rest, realisation_of
 from .linear import Linear
 
@@ -61,8 +62,8 @@ class Description:
     modes: tuple[Mode, ...]  #: those that shape the response, slowest first
     at_rest: bool  #: False if the model has no equilibrium, and the point is one of the record
     extrapolated: bool  #: whether rho lies outside its training range there
-    _model: "Model"
-    _local: Ensemble[Linear]
+    model: "Model"
+    local: Ensemble[Linear]
 
     @property
     def time_constants(self) -> Array:
@@ -70,9 +71,7 @@ class Description:
         return np.array([mode.time_constant for mode in self.modes])
 
     def __repr__(self) -> str:
-        from .summary import described
-
-        return "\n".join(described(self, self._model))
+        return "\n".join(description_text.lines(self))
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the step response and the Bode diagram, with their bands.
@@ -87,7 +86,7 @@ class Description:
         """
         from .pictures import responses
 
-        return responses(ax, self._model, [self])
+        return responses(ax, [self])
 
 
 def described_at(
@@ -175,8 +174,8 @@ def description(
         modes=tuple(_mode(pole, local, dt, level) for pole in slowest_first),
         at_rest=is_rest,
         extrapolated=not own.coverage.covers(own.system.selection @ v),
-        _model=model,
-        _local=local,
+        model=model,
+        local=local,
     )
 
 

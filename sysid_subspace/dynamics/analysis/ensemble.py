@@ -85,7 +85,7 @@ def at_rest(model: "Model", V: Array, of_output: bool) -> Ensemble[AtRest]:
 
 def _nearest_rests(rival: Realisation, terminals: Array, of_output: bool) -> Array:
     system, coverage, inputs = rival.system, rival.coverage, rival.system.layout.inputs
-    scale = np.append(coverage.scale[system.layout.u], coverage.y_scale)
+    scale = coverage.terminal_scale
 
     def distances(V: Array, count: int) -> Array:
         found = system.terminals(V).reshape(-1, count, len(scale))

@@ -10,9 +10,9 @@ from ...plotting.bands import Line, banded, histogram_under
 from ...plotting.panels import axes_for, frequency_label, plain, time_label
 from ...regression.nonlinearity import Nonlinearity
 from .description import Description
+from .description_text import point_text
 from .linear import Linear
 from .static_curve import StaticCurve
-from .summary import point_text
 
 if TYPE_CHECKING:
     from ..model import Model
@@ -27,11 +27,12 @@ SLICES = (0.1, 0.5, 0.9)  # the quantiles of a second rho at which f is drawn
 NEARBY = 0.25  # of the samples: those nearest to a slice give its extent
 
 
-def responses(ax: Any, model: "Model", points: list[Description], record: Any = None) -> Any:
+def responses(ax: Any, points: list[Description], record: Any = None) -> Any:
     """For each output, a row with the step responses, gains and phases at these points.
 
     ``record`` is the record's own frequency response.
     """
+    model = points[0].model
     outputs, inputs = model.outputs[:MOST_PANELS], model.inputs[:MOST_PANELS]
     axes = axes_for(ax, len(outputs), 3).reshape(-1, 3)
     samples = _step_length(points, model)
@@ -47,10 +48,10 @@ def responses(ax: Any, model: "Model", points: list[Description], record: Any = 
             steps = _steps(point, stride, len(time))
             gains, phases = _bode(point, radians)
         for o, i in np.ndindex(len(outputs), len(inputs)):
-            label = f"from {inputs[i]}" if len(points) == 1 else point_text(point, model)
+            label = f"from {inputs[i]}" if len(points) == 1 else point_text(point)
             colour = f"C{i if len(points) == 1 else index}"
             if len(points) > 1 and len(inputs) > 1:
-                label = f"from {inputs[i]}" * (index == 0)
+                label = f"from {inputs[i]}" if index == 0 else ""
                 colour = f"C{i}"
             step = Line(time * dt, steps[:, :, o, i], colour, label, held=stride == 1)
             banded(axes[o, 0], step)
@@ -77,7 +78,7 @@ def _step_length(points: list[Description], model: "Model") -> int:
     settling = SHOWN_TIME * max(times, default=0)
     if growing := [-time for time in times if time < 0]:
         settling = SHOWN_TIME / 2 * min(growing)
-    delay = points[0]._local.centre.delays.max()
+    delay = points[0].local.centre.delays.max()
     return int(min(max(settling, SHORTEST_STEP), model.coverage.samples) + delay)
 
 
@@ -87,12 +88,12 @@ def _steps(point: Description, stride: int, count: int) -> Array:
     def response(linear: Linear) -> Array:
         return linear.step_response(stride, count)
 
-    return np.array([response(point._local.centre), *point._local.interval(response, point.level)])
+    return np.array([response(point.local.centre), *point.local.interval(response, point.level)])
 
 
 def _bode(point: Description, radians: Array) -> tuple[Array, Array]:
     """The gain in dB and the phase in degrees, each (3, frequencies, outputs, inputs)."""
-    z, local = np.exp(1j * radians), point._local
+    z, local = np.exp(1j * radians), point.local
     centre = local.centre.response(z) + 1e-300
 
     def change(linear: Linear) -> Array:
@@ -104,7 +105,7 @@ def _bode(point: Description, radians: Array) -> tuple[Array, Array]:
     )
     lag = radians[:, None, None] * local.centre.delays  # it turns too quickly to be unwrapped
     own = np.unwrap(np.angle(centre * np.exp(1j * lag)), axis=0) - lag
-    own -= 2 * np.pi * (own[0] > np.pi / 2)
+    own -= np.where(own[0] > np.pi / 2, 2 * np.pi, 0)
     return 20 * np.log10(abs(centre) * np.exp(gain.clip(-10, 10))), np.degrees(
         own + phase.clip(-np.pi, np.pi)
     )
@@ -116,7 +117,9 @@ def _measured(axes: Any, record: Any, output: int, source: int, phase: Line) -> 
     cycles, response = record.omega[kept] / (2 * np.pi), record.frdata[output, source, kept]
     own, degrees = np.interp(cycles, phase.x, phase.values[0]), np.degrees(np.angle(response))
     style = {"color": phase.colour, "markersize": 3, "alpha": 0.6, "linestyle": "", "marker": "."}
-    axes[0].plot(cycles, 20 * np.log10(abs(response)), label="the record" * (source == 0), **style)
+    axes[0].plot(
+        cycles, 20 * np.log10(abs(response)), label="" if source else "the record", **style
+    )
     axes[1].plot(cycles, own + (degrees - own + 180) % 360 - 180, **style)
 
 

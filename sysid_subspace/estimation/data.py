@@ -221,7 +221,7 @@ class EstimationData:
         rng, rows = np.random.default_rng(0), self.rows[self.longest]
         length = max(len(rows), min(len(self), FRESH_SAMPLES) // BLOCKS)
         pool = np.array_split(self.rows, max(BLOCKS * len(self) // length, 1))
-        fade = min(len(pool[-1]) // 4, LONGEST_FADE)
+        fade = min(len(pool[-1]) // 4, LONGEST_FADE, len(rows))
         rising = np.sin(np.linspace(0, np.pi / 2, fade + 2)[1:-1, None]) ** 2
         parts = []
         for _ in range(-(-FRESH_SAMPLES // length)):

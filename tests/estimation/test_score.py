@@ -3,6 +3,8 @@
 import control
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 import sysid_subspace as sid
@@ -57,3 +59,12 @@ def test_the_covariance_gives_the_spread_of_the_gain():
     bound = 0.1 * np.sqrt(np.linalg.inv(J.T @ J)[0, 0])
     assert model.uncertainty.standard_error(gain) == pytest.approx(bound, rel=0.3)
     assert model.stopped == "converged"
+
+
+@given(st.integers(1, 2000), st.integers(6, 40))
+def test_fresh_inputs_are_like_those_of_any_number_of_records(count, length):
+    rng = np.random.default_rng(0)
+    records = [sid.Data(*rng.normal(size=(2, length))) for _ in range(count + 10)]
+    fresh = EstimationData.of(records, 3, 10).fresh
+    assert len(fresh) > 1000
+    assert fresh.values[fresh.rows, 1].std() == pytest.approx(1, abs=0.4)

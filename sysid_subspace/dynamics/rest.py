@@ -110,11 +110,12 @@ class Balance:
                     break
         return np.where(found[:, None], V, np.nan)
 
-    def rests(self, values: Array, isolated: bool = True) -> list[Array]:
+    def rests(self, values: Array, however_slow: bool = False) -> list[Array]:
         """For each row of values, the distinct rests v that the record's points lead to.
 
-        At a given input, an integrator rests anywhere or nowhere: such rests are not ``isolated``.
-        A pole too slow to settle within the record is an integrator for all we know.
+        At a given input an integrator rests anywhere or nowhere, which counts as no rest. A pole
+        too slow to settle within the record is an integrator for all we know, unless rests are
+        wanted ``however_slow``.
         """
         coverage = self.coverage
         starts = coverage.points[: None if len(self.system.f.functions) else 1]
@@ -124,9 +125,9 @@ class Balance:
             own = own[np.isfinite(own).all(axis=1)]
             same = abs((own - own[:, None]) / coverage.scale).max(axis=2, initial=0) < SAME
             own = own[~np.tril(same, -1).any(axis=1)]
-            if isolated and not self.of_output:
+            if not self.of_output:
                 slowest = abs(1 - poles_at(self.system, own)).min(axis=1, initial=1)
-                own = own[slowest > 1 / coverage.samples]
+                own = own[slowest > (INTEGRATOR if however_slow else 1 / coverage.samples)]
             found.append(own)
         return found
 

@@ -85,7 +85,8 @@ class WienerHammerstein(Model):
         return cascade(self.front, self.nonlinearity, self._delayed, self.offset)
 
     def _start(self, U: Array, Y: Array) -> Start:
-        return Start(0, self._resting_state(U[0]), np.diag(self.coverage.scale[:-1]))
+        state = self._resting_state(U[0]) if self.memory else np.zeros(0)
+        return Start(0, state, np.diag(self.coverage.scale[:-1]))
 
     def verdict(self) -> str:
         if not self.adequate:

@@ -113,3 +113,11 @@ def test_a_level_shift_is_no_nonlinearity():
     model = sid.identify_wiener_hammerstein(sid.Data(u, y))
     assert model.form == "linear"
     assert "level shift" in repr(model)
+
+
+def test_a_static_model_predicts_with_no_history():
+    u, noise = np.random.default_rng(0).normal(size=(2, 200))
+    data = sid.Data(u, np.tanh(u) + 0.01 * noise)
+    model = sid.identify_wiener_hammerstein(data)
+    assert model.memory == 0
+    np.testing.assert_allclose(model.predict(data), np.tanh(u), atol=0.02)

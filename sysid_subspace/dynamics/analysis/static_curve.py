@@ -81,13 +81,13 @@ def sweeps(model: "Model", points: int) -> list[Sweep]:
     system, coverage = own.system, own.coverage
     visited, centre = coverage.visited(system), system.terminals(typical_point(model)[0][None])[0]
 
-    def swept(signal: int) -> tuple[Sweep, bool]:
+    def swept(signal: int, however_slow: bool = False) -> tuple[Sweep, bool]:
         """And whether each value has one rest."""
         balance, ends = Balance(system, coverage, signal >= inputs), visited[:, signal]
         for _ in range(2):  # again within the part that has rests, where that is small
             values, grid = np.tile(centre, (points, 1)), np.linspace(ends.min(), ends.max(), points)
             values[:, signal] = grid
-            found = balance.rests(np.hsplit(values, [inputs])[balance.of_output])
+            found = balance.rests(np.hsplit(values, [inputs])[balance.of_output], however_slow)
             found = [V[coverage.covers(V @ system.selection.T)] for V in found]
             counts = np.array(list(map(len, found)))
             if not 0 < (counts > 0).sum() < points / 2:
@@ -102,6 +102,8 @@ def sweeps(model: "Model", points: int) -> list[Sweep]:
         along_y, is_single = swept(inputs)
         if is_single or not any(len(sweep.V) for sweep, _ in results):
             return [along_y]
+    if not any(len(sweep.V) for sweep, _ in results):
+        results = [swept(signal, however_slow=True) for signal in range(inputs)]
     return [sweep for sweep, _ in results]
 
 

@@ -170,6 +170,7 @@ def wide_records():
 
 
 def many_records():
+    sid.identify(short_records(np.random.default_rng(0), 20))  # start_up times the first call
     for count in (150, 1500):
         data = short_records(np.random.default_rng(77), count)
         took = seconds(lambda data=data: sid.identify(data))

@@ -156,14 +156,17 @@ class Balance:
         return V[kept & (distances <= max(REMOTE * distances[kept].min(), NEAR))]
 
 
-def resting_point(system: System, coverage: Coverage, u: Array) -> Array | None:
-    """The rest v under u that a run starts from: a stable one, nearest to the record's start."""
+def resting_state(system: System, coverage: Coverage, u: Array) -> Array:
+    """The state that a run starts from: a rest under u, or else the record's own start.
+
+    Of several rests it is a stable one, nearest to that start.
+    """
     balance = Balance(system, coverage, of_output=False)
     if not len(V := balance.preferred(balance.rests(u[None])[0])):
-        return None
+        return coverage.points[0, system.layout.x]
     if len(V) > 1 and (stable := (abs(poles_at(system, V)) < 1).all(axis=1)).any():
         V = V[stable]
-    return V[abs((V - coverage.points[0]) / coverage.scale).sum(axis=1).argmin()]
+    return V[abs((V - coverage.points[0]) / coverage.scale).sum(axis=1).argmin(), system.layout.x]
 
 
 def only_rest(balance: Balance, V: Array, value: Array) -> Array:

@@ -18,7 +18,7 @@ from .coverage import Coverage
 from .flow import UNMEASURED, FlowGraph
 from .initial_state import Start, fitted_state
 from .noise import NoiseModel
-from .rest import INTEGRATOR, poles_at, resting_point
+from .rest import INTEGRATOR, poles_at, resting_state
 from .system import Run, System, run_of
 
 START_WINDOW = 1000  # samples: later ones say no more about the first state
@@ -242,8 +242,7 @@ class Simulator(ABC):
         return Y
 
     def _resting_state(self, u: Array) -> Array:
-        rest = resting_point(self.system, self.coverage, u)
-        return (self.coverage.points[0] if rest is None else rest)[self.system.layout.x]
+        return resting_state(self.system, self.coverage, u)
 
     @property
     def _learns_from_errors(self) -> bool:

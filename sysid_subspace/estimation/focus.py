@@ -36,9 +36,9 @@ NOISE_STATES = 4  # that a search under a noise model starts with, beyond those 
 ROUGH_SLACK, SLACK = 0.1, 0.02
 SAME_ERROR = 0.03  # in log RMSE
 LEARNT = 0.2  # in log RMSE: the most that a free run gains by following plain noise
+MOST_CHANCE = 0.5  # likewise, by its parameters' variance
 PROBE_EFFORT = 2.0  # seconds
 OUTLIER = 3  # deviations, at which the tests of whiteness clip an error
-MOST_CHANCE = 0.5  # likewise, by its parameters' variance
 
 
 class Findings(Protocol):

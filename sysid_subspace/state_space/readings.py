@@ -34,10 +34,9 @@ def of_model(finish: Finish, system: System, rho_names: list[str], Z: Array) -> 
     signals = fit.signals[rows]
     U = data.values[data.rows[rows], data.outputs :]
     mean = system.jacobians(Z[:: len(Z) // 200 + 1] @ system.selection.T).mean(axis=0)
+    delays, inputs = fit.plant.taps.lags, U * data.scale[data.outputs :]
     for name, rho, row in zip(rho_names, signals[:, own.rho].T, system.selection, strict=True):
-        delays = fit.plant.taps.lags
         likeness = _likeness(rho, U, signals[:, own.y], delays, record)
-        inputs = U * data.scale[data.outputs :]
         yield f"{name} is {likeness or _response(mean, row, inputs, record)}."
     for channel in range(own.channels):
         support = fit.plant.basis.support(channel)

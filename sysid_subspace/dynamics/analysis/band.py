@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from ..._arrays import Array
 from ..flow import UNMEASURED, Derivatives, whole
 from ..initial_state import Start, fitted_state
-from ..rest import Balance, resting_point
+from ..rest import Balance, resting_state
 from ..system import System
 from ..uncertainty import NUDGE, Realisation, Uncertainty
 from .ensemble import NO_INTERVALS, followed
@@ -46,13 +46,10 @@ def _variance(uncertainty: Uncertainty, U: Array, Y: Array | None, first: int) -
     """Of the response from sample ``first`` on, where the outputs begin with Y."""
     own, drive = uncertainty.fitted, _delayed(U, uncertainty.fitted.delays, first)
     start = _start(own, drive, Y, uncertainty.scatter)
-    centre, variance = (
-        _outputs(own.system, start, drive),
-        np.zeros((len(drive), len(uncertainty.scatter))),
-    )
-    for system, state in zip(
-        uncertainty.sketch, _nudged_starts(uncertainty, start, drive, Y), strict=True
-    ):
+    centre = _outputs(own.system, start, drive)
+    starts = _nudged_starts(uncertainty, start, drive, Y)
+    variance = np.zeros(centre.shape)
+    for system, state in zip(uncertainty.sketch, starts, strict=True):
         change = _outputs(system, state, drive) - centre
         variance += change * change
     variance /= NUDGE**2
@@ -80,8 +77,7 @@ def _start(plant: Realisation, drive: Array, Y: Array | None, scatter: Array) ->
     """The state that best explains the outputs Y. Without them it is as ``simulate`` takes it."""
     x, coverage = plant.system.layout.x, plant.coverage
     if Y is None:
-        rest = resting_point(plant.system, coverage, drive[0])
-        return (coverage.points[0] if rest is None else rest)[x]
+        return resting_state(plant.system, coverage, drive[0])
     visited = coverage.points[:, x]
     prior = Start(0, visited.mean(axis=0), np.diag(STATE_SPREAD * coverage.scale[x]), visited)
     return fitted_state(plant.system.graph, prior, drive[: len(Y)], Y, scatter)

@@ -7,13 +7,14 @@ from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .._arrays import Array
 from .._runtime import free_workers, in_parallel
 
 UNMEASURED = np.empty((0, 0))
 SHARED_ROWS = 2000  # a thread is woken for no fewer samples
-LANES = 8  # doubles in a cache line: rows of derivatives start on one, which is twice as quick
+CACHE_LINE = 64  # bytes: rows of derivatives start on one, which is twice as quick
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,7 @@ class FlowGraph(NamedTuple):
         scale: Array,
         by: Derivatives,
         block: int,
+        dtype: DTypeLike = float,
     ) -> Iterator[tuple[slice, Array]]:
         """The predictions' derivatives times ``scale``, for ``block`` samples at a time.
 
@@ -151,12 +153,12 @@ class FlowGraph(NamedTuple):
             sensitivities(*self.packed, *drive, *by, scale[rows], *carried, J)
 
         def scratch() -> tuple[Array, Array]:
-            return np.zeros(layout.size), _aligned(layout.size + layout.states, size)
+            return np.zeros(layout.size), _aligned(layout.size + layout.states, size, dtype)
 
         carried = scratch()
         for first in range(0, len(U), block):
             last = min(first + block, len(U))
-            J = np.empty((last - first, layout.outputs, size))
+            J = np.empty((last - first, layout.outputs, size), dtype)
             begins = spans[(first < spans[:, 0]) & (spans[:, 0] < last), 0] - first
             begins = np.concatenate([[0], begins])
             cuts = [*(begins[own.start] for own in _shares(begins, len(J))), len(J)]
@@ -205,8 +207,9 @@ def _plain(array: Array) -> Array:
     )
 
 
-def _aligned(rows: int, columns: int) -> Array:
-    width = -(-columns // LANES) * LANES
-    room = np.zeros(rows * width + LANES)
-    first = -room.ctypes.data // 8 % LANES
+def _aligned(rows: int, columns: int, dtype: DTypeLike) -> Array:
+    lanes = CACHE_LINE // (size := np.dtype(dtype).itemsize)
+    width = -(-columns // lanes) * lanes
+    room = np.zeros(rows * width + lanes, dtype)
+    first = -room.ctypes.data // size % lanes
     return room[first : first + rows * width].reshape(rows, width)

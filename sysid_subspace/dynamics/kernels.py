@@ -17,7 +17,8 @@ from .._arrays import Array
 # Repeated here, since a change elsewhere would not renew the cache:
 STEP, CORNER = 0, 1  # the shapes of regression.functions
 SHAPE, CENTRE, WIDTH, DIRECTIONS = range(4)  # the rows of f's table; the weights come last
-FORGOTTEN = 1e-30  # a smaller sensitivity is set to zero before it decays into slow subnormals
+FORGOTTEN = 1e-18  # a smaller sensitivity is set to zero before it decays into slow subnormals
+TIDYING = 8  # samples between checks for that: an even number
 
 
 def compiled(function: Callable[..., Any], inline: str = "never") -> Callable[..., Any]:
@@ -157,24 +158,25 @@ def sensitivities(
     rows are computed, the ``free_functions`` (row, function) of the table, with widths as
     logarithms, and last the initial state. That is X[restarts[t]] wherever restarts[t] is not
     negative. The signals s and their derivatives ds, which has a second set of rows for the next
-    state, carry over from one call to the next.
+    state, carry over from one call to the next. ds and J may be in single precision.
     """
     u, one, rho, w, y, e, size = edges
     count, width, first_state = table.shape[1], ds.shape[1], J.shape[2] - u
     ahead, basis, slopes = np.zeros(size), np.zeros((2, count)), np.zeros(count)
     s[one] = 1.0
+    rows = np.arange(size + u).astype(np.uint32)  # of ds: the state's two sets take turns
 
     # Inputs have no derivatives. In their place, w depends on rho through f's gradient.
     stops = np.zeros(size + 1, np.uint32)
     terms = np.zeros(len(index) + (y - w) * (w - rho) + 3 * size, np.uint32)
-    factors, used = np.zeros(len(terms)), 0
+    factors, used, number = np.zeros(len(terms), ds.dtype), 0, ds.dtype.type
     for i in range(size):
         for j in range(rho, w if w <= i < y else rho):
             terms[used], used = j, used + 1
         for k in range(ends[i], ends[i + 1]):
             if not u <= index[k] < rho:
                 terms[used], factors[used], used = index[k], entries[k], used + 1
-        while used % 4:  # four terms at a time halve the traffic to memory
+        while used % 4 or used == stops[i]:  # four terms at a time halve the traffic to memory
             terms[used], used = one, used + 1
         stops[i + 1] = used
 
@@ -183,8 +185,8 @@ def sensitivities(
             for i in range(u):
                 s[i] = X[restarts[t], i]
                 for p in range(width):
-                    ds[i, p] = 0.0
-                ds[i, first_state + i] = 1.0
+                    ds[rows[i], p] = 0.0
+                ds[rows[i], first_state + i] = 1.0
         _advance(ends, index, entries, table, edges, U, measured, t, s, ahead, basis)
         for k in range(count):
             argument, value = basis[0, k], basis[1, k]
@@ -204,17 +206,19 @@ def sensitivities(
         free = 0
         for place in range(rho, size + u):  # the next state's rows come after all others
             i = place if place < size else place - size
-            for p in range(width):
-                ds[place, p] = 0.0
-            for k in range(stops[i] // 4, stops[i + 1] // 4):
-                a, b = factors[4 * k], factors[4 * k + 1]
-                c, d = factors[4 * k + 2], factors[4 * k + 3]
-                ia, ib, ic, id = terms[4 * k], terms[4 * k + 1], terms[4 * k + 2], terms[4 * k + 3]
-                row = ds[place]
-                for p in range(width):
-                    row[p] += a * ds[ia, p] + b * ds[ib, p] + c * ds[ic, p] + d * ds[id, p]
+            row = rows[place]
+            for k in range(stops[i], stops[i + 1], 4):
+                a, b, c, d = factors[k], factors[k + 1], factors[k + 2], factors[k + 3]
+                ia, ib = rows[terms[k]], rows[terms[k + 1]]
+                ic, id = rows[terms[k + 2]], rows[terms[k + 3]]
+                if k == stops[i]:
+                    for p in range(width):
+                        ds[row, p] = a * ds[ia, p] + b * ds[ib, p] + c * ds[ic, p] + d * ds[id, p]
+                else:
+                    for p in range(width):
+                        ds[row, p] += a * ds[ia, p] + b * ds[ib, p] + c * ds[ic, p] + d * ds[id, p]
             while free < len(free_entries) and free_entries[free, 0] == i:
-                ds[place, free] += s[free_entries[free, 1]]
+                ds[row, free] += s[free_entries[free, 1]]
                 free += 1
             for p in range(len(free_functions) if w <= i < y else 0):
                 kind, k = free_functions[p, 0], free_functions[p, 1]
@@ -229,16 +233,20 @@ def sensitivities(
                     change = basis[1, k] if kind == DIRECTIONS + i - rho else 0.0
                 ds[i, len(free_entries) + p] += change
             if i >= e:
-                weight = scale[t, i - e]
+                factor = number(scale[t, i - e])
                 for p in range(J.shape[2]):
-                    J[t, i - e, p] = weight * ds[i, p]
+                    J[t, i - e, p] = factor * ds[i, p]
                 sign = -1.0 if t < len(measured) and not np.isnan(measured[t, i - e]) else 0.0
                 for p in range(width):
-                    ds[i, p] *= sign
+                    ds[i, p] *= number(sign)
         for i in range(u):
             s[i] = ahead[i]
+            rows[i], rows[size + i] = rows[size + i], rows[i]
+        for i in range(u if t % TIDYING == 0 or t + 1 == len(J) else 0):
+            row = rows[i]
             for p in range(width):
-                ds[i, p] = ds[size + i, p] if abs(ds[size + i, p]) > FORGOTTEN else 0.0
+                ds[i, p] = ds[row, p] if abs(ds[row, p]) > number(FORGOTTEN) else number(0)
+            rows[i], rows[size + i] = i, size + i
 
 
 @compiled

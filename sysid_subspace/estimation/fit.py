@@ -8,7 +8,7 @@ import numpy as np
 from .._arrays import Array, spread
 from ..regression.least_squares import FIRST_DAMPING, Evaluation, minimise
 from .data import EstimationData
-from .gauss_newton import GaussNewton
+from .gauss_newton import GaussNewton, precision_for_steps
 from .noise import Noise
 from .parameters import Parameters
 from .predictor import Point, Predictor
@@ -16,6 +16,7 @@ from .structure import Structure
 
 TOLERANCE = 2e-4  # a step that lowers the RMSE by a smaller share ends a fit
 SLOPE_ROWS = 300
+NEAR_LIMIT = 4  # times the slowest decay that settles within the record
 RUNAWAY = 1e8  # deviations: no coordinates are taken from a run that gets this far
 
 
@@ -182,9 +183,17 @@ class Fit:
             return self._minimum(iterations, fitting, tolerance, guarded=fitting == "all")
         fit = self._minimum(iterations, fitting, tolerance, guarded=False)
         is_plain = not (self.noise.filters or self.plant.dimension or self.plant.integrators)
-        if is_plain and fit.growth_rate > 0 > self.growth_rate:
-            return self._minimum(iterations, fitting, tolerance, guarded=True)
-        return fit
+        if not (is_plain and fit.growth_rate > 0 > self.growth_rate):
+            return fit
+        # A guard stops every parameter when one pole meets it, so a pole that has is held there.
+        free, is_at_limit = self.plant.free, self.growth_rate > NEAR_LIMIT * self.data.slowest_decay
+        held = (
+            replace(self.plant, free=free & ~self.plant.slowest_mode())
+            if is_at_limit
+            else self.plant
+        )
+        fit = replace(self, plant=held)._minimum(iterations, fitting, tolerance, guarded=True)
+        return replace(fit, plant=replace(fit.plant, free=free))
 
     def _minimum(self, iterations: int, fitting: str, tolerance: float, guarded: bool) -> "Fit":
         predictor, start = self._posed(fitting)
@@ -196,7 +205,9 @@ class Fit:
                 rate = predictor.parameters.at(point.theta).plant.growth_rate(self.mean_gradient)
                 if rate > max(2 * self.data.slowest_decay, self.growth_rate):
                     cost = np.inf
-            return cost, lambda: GaussNewton(predictor, point, least_gain)
+            return cost, lambda: GaussNewton(
+                predictor, point, least_gain, precision_for_steps(point)
+            )
 
         best = minimise(start, evaluate, predictor.moved, iterations, least_gain, damping)
         predictor, states = predictor.around(best.point), self.plant.layout.states

@@ -13,7 +13,12 @@ from .predictor import Point, Predictor
 
 PROBE = 0.1  # of a step: where the errors' second derivative along it is sampled
 RESOLUTION = 1e-11  # of a parameter's own curvature: what is left below that is rounding
-ROUNDING = 1e-13  # the least damping, which keeps the equations positive definite
+# The least damping, which keeps the equations positive definite in each precision:
+ROUNDING = {np.float64: 1e-13, np.float32: 1e-7}
+# Single precision halves the cost of a step. It serves where the Jacobian has this many entries,
+# and the errors this mean square, in variances of the outputs: finer fits have narrower valleys.
+LARGE, COARSE = 5e4, 1e-4
+LONG_SPAN = 400  # errors: the products over longer spans are quicker one span at a time
 LEAST_STIFFNESS = 0.01  # of the median curvature
 SHARED_PRODUCT, PARTS = 3e7, 4  # multiplications from which a product is made in parts
 MOST_BEND = 1.5  # a geodesic correction larger than this, beside its step, is not trusted
@@ -25,18 +30,18 @@ class GaussNewton:
     So the cost is linear in the number of spans. A step holds theta, then each initial state.
     """
 
-    def __init__(self, predictor: Predictor, point: Point, least_gain: float = 0.0) -> None:
-        from .kernels import add_span_products
-
+    def __init__(
+        self, predictor: Predictor, point: Point, least_gain: float = 0.0, dtype: type = np.float64
+    ) -> None:
         self.predictor, self.point, self.least_gain = predictor, point, least_gain
-        self.scale = predictor.scale(point)
+        self.scale, self.dtype = predictor.scale(point), dtype
         self.residuals = point.errors * self.scale
         (spans, states), size, outputs = point.starts.shape, len(point.theta), self.scale.shape[1]
         gram, by_span = np.zeros((size + states,) * 2), np.zeros((spans, states + 1, size + states))
-        for part, J in predictor.jacobians(point, self.scale):
-            flat, ends = _flat(J), (predictor.spans - part.start) * outputs
-            gram += gram_of(flat)
-            add_span_products(flat, self.residuals[part].ravel(), ends, by_span)
+        for part, J in predictor.jacobians(point, self.scale, dtype):
+            residuals = self.residuals[part].ravel().astype(dtype, copy=False)
+            ends = (predictor.spans - part.start) * outputs
+            _add_products(_flat(J), residuals, ends, gram, by_span)
         self.J = J if len(J) == len(self.scale) else None  # kept only if it is whole
         self.finite = bool(np.isfinite(gram.sum()))
 
@@ -56,7 +61,7 @@ class GaussNewton:
 
     def _eliminated(self, damping: float) -> tuple[Array, Array, Array]:
         """The local blocks' inverses, those times the cross blocks, and what is left for theta."""
-        (spans, states, size), damping = self.cross.shape, damping + ROUNDING
+        (spans, states, size), damping = self.cross.shape, damping + ROUNDING[self.dtype]
         inverses = np.linalg.inv(self.local + damping * self._local_stiffness)
         following, shape = inverses @ self.cross, (spans * states, size)
         reduced = self.hessian - self.cross.reshape(shape).T @ following.reshape(shape)
@@ -141,7 +146,28 @@ class GaussNewton:
     def whole_jacobian(self) -> Array:
         if self.J is not None:
             return self.J
-        return np.concatenate([J for _, J in self.predictor.jacobians(self.point, self.scale)])
+        blocks = self.predictor.jacobians(self.point, self.scale, self.dtype)
+        return np.concatenate([J for _, J in blocks])
+
+
+def precision_for_steps(point: Point) -> type:
+    """The errors and the cost are always in double precision, so a step is only ever tried."""
+    entries = point.errors.size * (len(point.theta) + point.starts.shape[1])
+    return np.float32 if entries > LARGE and point.variances.min() > COARSE else np.float64
+
+
+def _add_products(J: Array, residuals: Array, ends: Array, gram: Array, by_span: Array) -> None:
+    """Add Jᵀ J to ``gram``, and to ``by_span`` what ``kernels.add_span_products`` does."""
+    from .kernels import add_span_products
+
+    if len(J) < LONG_SPAN * len(ends) and len(ends) > 1:
+        gram += gram_of(J)
+        add_span_products(J, residuals, ends, by_span)
+        return
+    for (first, last), products in zip(np.maximum(ends, 0).tolist(), by_span, strict=True):
+        gram += (own := gram_of(J[first:last]))
+        products[:-1] += own[len(own) + 1 - len(products) :]
+        products[-1] += residuals[first:last] @ J[first:last]
 
 
 def gram_of(J: Array) -> Array:

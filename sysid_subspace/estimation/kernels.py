@@ -17,7 +17,7 @@ def add_span_products(J: Array, residuals: Array, ends: Array, products: Array) 
     for span in range(len(ends)):
         first, last = max(ends[span, 0], 0), min(ends[span, 1], len(J))
         if first < last:
-            left = np.empty((last - first, states + 1))
+            left = np.empty((last - first, states + 1), J.dtype)
             for row in range(first, last):
                 for i in range(states):
                     left[row - first, i] = J[row, J.shape[1] - states + i]
@@ -32,13 +32,13 @@ def add_span_products(J: Array, residuals: Array, ends: Array, products: Array) 
 def back_projected(J: Array, errors: Array, ends: Array, step: Array, size: int) -> Array:
     """Jᵀ (errors + J step). Both vectors hold ``size`` entries of theta, then each span's state."""
     width, result = J.shape[1], np.zeros(len(step))
-    own, total = np.empty(width), np.zeros(width)
+    own, total = np.empty(width, J.dtype), np.zeros(width, J.dtype)
     for span in range(len(ends)):
         shift = span * (width - size)
         for p in range(width):
             own[p], total[p] = step[p if p < size else p + shift], 0.0
         for row in range(ends[span, 0], ends[span, 1]):
-            value = errors[row]
+            value = J.dtype.type(errors[row])
             for p in range(width):
                 value += J[row, p] * own[p]
             for p in range(width):

@@ -102,9 +102,9 @@ class Predictor:
             scale *= np.sqrt(self._robust_weights(point.errors**2, point.variances))
         return scale
 
-    def jacobians(self, point: Point, scale: Array) -> Iterator[tuple[slice, Array]]:
+    def jacobians(self, point: Point, scale: Array, dtype: type) -> Iterator[tuple[slice, Array]]:
         """As :meth:`FlowGraph.jacobians`, in blocks that fit in memory."""
         size = self.data.outputs * (len(point.theta) + point.starts.shape[1])
         drive = point.starts, self.spans, self.U, self.data.measured, scale
         graph = self.parameters.graph_at(point.theta)
-        return graph.jacobians(*drive, self.parameters.by, BLOCK // max(size, 1) + 1)
+        return graph.jacobians(*drive, self.parameters.by, BLOCK // max(size, 1) + 1, dtype)

@@ -19,6 +19,7 @@ from .modes import invariant_subspaces, whitener
 
 MOST_ORDER = 40
 FULL_ORDER = 8  # above it A is block diagonal, so that a step costs in proportion to the order
+DAMPINGS = (0.05, 0.01)  # of a new resonance
 START_DEVIATION = 3.0  # of the prior on an initial state, in deviations of the state
 
 
@@ -100,6 +101,13 @@ class StateSpace(Structure):
             pushes[at.x], pushes[at.y] = True, pushes_y
             found += [Placement(reads, pushes)] if reads.any() else []
         return found
+
+    def slowest_mode(self) -> Array:
+        x, mask = self.layout.x, np.zeros_like(self.free)
+        poles, vectors = np.linalg.eig(self.matrix[x, x])
+        block = self.free[abs(vectors[:, abs(poles).argmax()]).argmax(), x]
+        mask[x, x] = np.outer(block, block) & ~block.all()
+        return mask
 
     def is_allowed(self) -> bool:
         return self.feedthrough or not self._passes_u().any()
@@ -197,7 +205,8 @@ def with_more_states(fit: Fit, rng: np.random.Generator) -> Iterator[Fit]:
     peak = np.clip(peak, 0.01, 3.1)
     turn = np.array([[np.cos(peak), np.sin(peak)], [-np.sin(peak), np.cos(peak)]])
     slow = np.exp(-1 / max(fit.data.slowness, 10))
-    blocks = [np.array([[pole]]) for pole in (0.0, 0.6, slow)] + [turn * np.exp(-0.05 * peak)]
+    blocks = [np.array([[pole]]) for pole in (0.0, 0.6, slow)]
+    blocks += [turn * np.exp(-damping * peak) for damping in DAMPINGS]
     for block in (block for block in blocks if plant.layout.states + len(block) <= MOST_ORDER):
         more = plant.extended("x", len(block))
         at, new = more.layout, slice(plant.layout.states, more.layout.states)

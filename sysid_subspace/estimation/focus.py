@@ -92,12 +92,14 @@ def best_selection(
     # A noise model on the free run's own plant shows whether a search under one could pay.
     misled = rms(chosen.fit.errors).max() > POOR or holds_under_its_controller(chosen.fit) is False
     probe = None
-    if step_cost(chosen.fit) > COSTLY_STEP and not misled and _comes_in_bursts(chosen.fit):
+    is_costly = step_cost(chosen.fit) > COSTLY_STEP
+    if is_costly and not misled and (chosen.is_white or _comes_in_bursts(chosen.fit)):
         return free
     if _bends(chosen):
         probe = disturbed.descended(chosen, 1, [disturbances.neighbours], PROBE_EFFORT)
         is_suspect = misled or probe.fit.noise.has_events or _may_mimic_a_drift(chosen.fit)
-        if not is_suspect and not leaves_noise(probe.fit, ROUGH_SLACK):
+        is_needless = chosen.is_white and probe.score >= chosen.score
+        if not is_suspect and (is_needless or not leaves_noise(probe.fit, ROUGH_SLACK)):
             return free
     if observed is None:
         disturbed.effort.inherit(search.effort)
@@ -182,9 +184,9 @@ def _is_to_be_believed(observed: Findings, free: Findings) -> bool:
     if (is_noise and holds) or (is_plain and not rival.fit.data.feedback):
         return True
     run = rival.fit.under(rival.fit.noise.white()).optimised(4, "offsets")
-    is_fair = bool(rms(chosen.fit.errors).max() < FAIR)
+    is_fair = bool(np.log(rms(chosen.fit.errors)).mean() < np.log(FAIR))
     if not rms(run.errors).max() < USELESS:
-        return not is_fair
+        return is_noise and not is_fair
     excess = np.log(rms(run.errors) * rival.inflation / rms(chosen.errors)).mean()
     if excess < SAME_ERROR or (is_plain and (excess < LEARNT or not is_fair)):
         return True

@@ -19,8 +19,8 @@ from .model import Model, Section
 
 REPORTED_ROWS = 2000  # of the pointwise check in a report
 BEYOND_THE_MODEL = (
-    " This test sees bends far smaller than are worth modelling: the search tried a further "
-    "direction, and kept only those that clearly lower the free run's error."
+    " This test sees bends far smaller than are worth modelling: a further direction pays only "
+    "if it clearly lowers the error on fresh inputs."
 )
 
 

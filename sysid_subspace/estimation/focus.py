@@ -9,17 +9,15 @@ from dataclasses import replace
 from typing import Protocol, TypeVar
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from ..dynamics.validation import residual_tests
 from ..regression.held_out import CLEAR_GAIN, best_of, rms
-from ..regression.least_squares import remainder
 from . import disturbances
 from .data import EstimationData
 from .effort import step_cost
 from .feedback import holds_under_its_controller
 from .fit import Fit
 from .noise import Noise
+from .residuals import ROUGH_SLACK, SLACK, comes_in_bursts, leaves_noise
 from .score import Candidate, assessed
 from .search import COSTLY_STEP, OUT_OF_REACH, Search
 from .stability import persists
@@ -32,13 +30,10 @@ USELESS = 10.0  # one above this has run away
 
 WELL_DETERMINED = 1.05  # the inflation of such a model's error on fresh inputs
 NOISE_STATES = 4  # that a search under a noise model starts with, beyond those of the free run
-# How far a correlation of the innovations may pass its band: at first sight, and in the end.
-ROUGH_SLACK, SLACK = 0.1, 0.02
 SAME_ERROR = 0.03  # in log RMSE
 LEARNT = 0.2  # in log RMSE: the most that a free run gains by following plain noise
 MOST_CHANCE = 0.5  # likewise, by its parameters' variance
 PROBE_EFFORT = 2.0  # seconds
-OUTLIER = 3  # deviations, at which the tests of whiteness clip an error
 
 
 class Findings(Protocol):
@@ -93,7 +88,7 @@ def best_selection(
     misled = rms(chosen.fit.errors).max() > POOR or holds_under_its_controller(chosen.fit) is False
     probe = None
     is_costly = step_cost(chosen.fit) > COSTLY_STEP
-    if is_costly and not misled and (chosen.is_white or _comes_in_bursts(chosen.fit)):
+    if is_costly and not misled and (chosen.is_white or comes_in_bursts(chosen.fit)):
         return free
     if _bends(chosen):
         probe = disturbed.descended(chosen, 1, [disturbances.neighbours], PROBE_EFFORT)
@@ -135,17 +130,6 @@ def _is_explained(fit: Fit) -> bool:
     """
     may_hide = fit.noise.filters and not holds_under_its_controller(fit)
     return fit.noise.tail == np.inf and not may_hide and leaves_noise(fit, SLACK)
-
-
-def _comes_in_bursts(fit: Fit) -> bool:
-    """Whether the errors' sizes are correlated even once their colour is taken out."""
-    sizes = []
-    for errors in fit.errors:
-        lags = sliding_window_view(errors, 2 * disturbances.MOST_NOISE_ORDER + 1)
-        innovations = abs(remainder(lags[:, -1], lags[:, :-1]))
-        sizes.append(np.minimum(innovations, OUTLIER * rms(innovations)))
-    own, _, band, _ = residual_tests(np.transpose(sizes), np.transpose(sizes[:1]))
-    return bool(abs(own).max() > band + ROUGH_SLACK)
 
 
 def _may_mimic_a_drift(fit: Fit) -> bool:
@@ -201,17 +185,3 @@ def _is_to_be_believed(observed: Findings, free: Findings) -> bool:
     if not rival.fit.noise.has_events and refitted.score < chosen.score + OUT_OF_REACH:
         free.offer(refitted)
     return False
-
-
-def leaves_noise(fit: Fit, slack: float) -> bool:
-    """Whether the errors are white and unrelated to past signals, and their sizes too.
-
-    A model's own errors come in bursts, where the signals are large.
-    """
-    limit = OUTLIER * np.sqrt(fit.point.variances)[:, None]
-    errors, values = fit.errors.clip(-limit, limit), fit.data.values[fit.data.rows]
-    for series in (errors, abs(errors)):
-        own, cross, band, cross_band = residual_tests(series.T, values[: series.shape[1]])
-        if abs(own).max() > band + slack or (abs(cross[len(own) + 1 :]) > cross_band + slack).any():
-            return False
-    return True

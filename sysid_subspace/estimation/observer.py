@@ -1,23 +1,21 @@
 """The noise model that a finished plant is to carry."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from .._arrays import Array
 from ..dynamics.flow import UNMEASURED
 from ..regression.held_out import best_of
-from ..regression.least_squares import ridged, solve
 from . import disturbances
 from .effort import step_cost
 from .fit import Fit
 from .noise import Noise
+from .residuals import autoregression
 from .score import Candidate, assessed
 from .search import Search
 
 SAMPLES = 8000  # times outputs: enough for the few parameters of a noise model
 STEPS = 10
 MOST_EFFORT = 1.0  # seconds
-ROWS_PER_LAG = 20
 WORTHWHILE = 1e-3  # in score
 RESTARTS = 8
 SPOILT = 1.1  # times the free run's mean squared error
@@ -50,20 +48,10 @@ def observer(fit: Fit, search: Search) -> Fit:
 
 
 def _autoregressions(free: Fit) -> list[Noise]:
-    """The errors' own, by least squares and at the order that BIC picks, unless they are white."""
-    errors = free.errors
-    most = min(disturbances.MOST_NOISE_ORDER, errors.shape[1] // ROWS_PER_LAG)
-    if not (most and np.isfinite(free.point.cost)):
+    """The errors' own, unless they are white."""
+    if not np.isfinite(free.point.cost):
         return []
-    lags = sliding_window_view(errors, most + 1, axis=1)[:, :, ::-1]
-    grams, count = lags.transpose(0, 2, 1) @ lags, lags.shape[1]
-    found = []
-    for order in range(most + 1):
-        past = slice(1, order + 1)
-        a = np.array([solve(ridged(gram[past, past]), gram[past, 0]) for gram in grams])
-        left = grams[:, 0, 0] - (a * grams[:, past, 0]).sum(axis=1)
-        found.append((count * np.log(abs(left) + 1e-300).mean() + order * np.log(count), a))
-    _, a = min(found, key=lambda option: option[0])
+    a, _ = autoregression(free.errors)
     return [Noise(arma=np.array([a, a]))] if a.size else []
 
 

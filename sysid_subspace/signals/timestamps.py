@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._arrays import spread
+
 _TIME_OF_DAY = (
     r"(?i)^(?P<before>.*?)T?(?P<hour>\d{1,2})(?P<minute>:\d\d)(?P<second>:\d\d(?:[.:]\d+)?)?"
     r"\s*(?P<half>[ap]m)?\s*(?P<zone>[-+]\d\d:?\d\d)?(?P<after>.*)$"
@@ -108,7 +110,7 @@ def from_digits(cells: Any) -> Any:
         return None
     readings = []
     for form in _COMPACT.get(max(len(str(int(largest))), 6), []):
-        if _spelled(known[:_TRIAL], form) is not None:
+        if _spelled(known.iloc[spread(len(known), _TRIAL)], form) is not None:
             readings.append(_spelled(known, form))
     readings = [reading for reading in readings if reading is not None]
     if not readings:

@@ -136,7 +136,8 @@ def from_other_family(fit: Fit, order: int | None, rng: np.random.Generator) -> 
     plant = plant.having(plant.layout.x, plant.layout.e, 0)
     start = fit.having(plant, states).under(replace(fit.noise, corrects=False))
     own = max(source.layout.states, 1)
-    orders = [order] if order else sorted({own, own + 1, (own + 1) // 2, min(own + 3, at.states)})
+    higher = {min(n, plant.layout.states) for n in (own + 3, max(own + 3, FULL_ORDER))}
+    orders = [order] if order else sorted({own, own + 1, (own + 1) // 2, *higher})
     yield from reductions(start, [n for n in orders if n <= MOST_ORDER], source.integrators, rng)
 
 

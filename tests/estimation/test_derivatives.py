@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import sysid_subspace as sid
 from sysid_subspace.dynamics.flow import Layout
+from sysid_subspace.estimation import gauss_newton, predictor
 from sysid_subspace.estimation.data import EstimationData
 from sysid_subspace.estimation.finishing import in_units
 from sysid_subspace.estimation.fit import Fit
@@ -47,11 +49,11 @@ def random_fit(noise, delays=(0, 2)):
 @pytest.mark.parametrize("noise", NOISES)
 def test_the_normal_equations_agree_with_finite_differences(noise):
     fit = random_fit(NOISES[noise])
-    predictor, point, equations = fit.predictor, fit.point, fit.linearised()
+    problem, point, equations = fit.predictor, fit.point, fit.linearised()
     size, states = len(point.theta), point.starts.shape[1]
 
     def errors(step):
-        return predictor.errors(*predictor.stepped(point, step)) * equations.scale
+        return problem.errors(*problem.stepped(point, step)) * equations.scale
 
     steps = 1e-6 * np.eye(size + point.starts.size)
     numeric = np.stack([(errors(-h) - errors(h)) / 2e-6 for h in steps], axis=2)
@@ -66,14 +68,45 @@ def test_the_normal_equations_agree_with_finite_differences(noise):
     # The initial states are eliminated span by span, which must give the step of the whole.
     J = numeric.reshape(-1, len(steps))
     prior = np.zeros((len(steps), len(steps)))
-    prior[:size, :size] = np.diag(predictor.parameters.precision)
-    prior[size:, size:] = np.kron(np.eye(len(fit.spans)), predictor.start_precision)
+    prior[:size, :size] = np.diag(problem.parameters.precision)
+    prior[size:, size:] = np.kron(np.eye(len(fit.spans)), problem.start_precision)
     descent = equations.residuals.ravel() @ J
-    descent[:size] -= predictor.parameters.shrinkage * point.theta
+    descent[:size] -= problem.parameters.shrinkage * point.theta
     equations.least_gain = np.inf
     np.testing.assert_allclose(
         equations.step(0)[0], np.linalg.solve(J.T @ J + prior, descent), rtol=1e-3, atol=1e-3
     )
+
+
+@pytest.mark.parametrize("noise", NOISES)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("block", "long_span"), [(1000, 0), (1000, 1000), (10**6, 0)])
+def test_the_normal_equations_do_not_depend_on_how_they_are_summed(
+    noise, dtype, block, long_span, monkeypatch
+):
+    fit = random_fit(NOISES[noise])
+    whole = fit.linearised()
+    monkeypatch.setattr(predictor, "BLOCK", block)
+    monkeypatch.setattr(gauss_newton, "LONG_SPAN", long_span)
+    other = gauss_newton.GaussNewton(fit.predictor, fit.point, dtype=dtype)
+    for name in ("hessian", "cross", "local", "descent", "local_descent"):
+        expected = getattr(whole, name)
+        tolerance = 100 * np.finfo(dtype).eps * abs(expected).max()
+        np.testing.assert_allclose(getattr(other, name), expected, atol=tolerance)
+
+
+def test_a_pole_at_the_limit_of_stability_does_not_hold_up_the_others():
+    """The record grows slowly, which draws one pole outwards. Another starts far from its 0.8."""
+    u = np.random.default_rng(0).normal(size=1000)
+    y = lfilter([0, 1], [1, -0.8], u) + 2 * np.exp(np.arange(1000) / 500)
+    data, at = EstimationData.of([sid.Data(u, y)], 3, 10), Layout(2, 1, 0, 0, 1)
+    matrix = np.zeros((at.size, at.size))
+    matrix[at.x, at.v], matrix[at.y, at.x] = [[0.999, 0, 0], [0, 0.2, 0.2]], 1
+    plant = StateSpace.of(at, matrix, Basis.none(), np.zeros(1, int), False, False).masked([1, 1])
+    fit = Fit.of(data, plant, Noise()).optimised(10, "offsets").optimised(20)
+    assert np.sort(fit.plant.poles().real) == pytest.approx([0.8, 0.999], abs=0.03)
+    assert fit.growth_rate < 0
+    assert (fit.plant.free == plant.free).all()
 
 
 @pytest.mark.parametrize("noise", ["white", "observer"])

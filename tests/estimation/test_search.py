@@ -27,6 +27,12 @@ def test_the_models_own_shortfall_is_not_taken_for_a_disturbance():
     assert sid.identify(sid.Data(U, y)[:500], order=2, dimension=1).criterion == "free run"
 
 
+def test_a_predictor_that_diverges_does_not_displace_a_fair_free_run(measured):
+    """In closed loop a poor model's unstable poles go unpunished by the predictions."""
+    data = sid.read(measured / "daisy/CD_player_arm.dat", [0, 1], [2, 3])
+    assert (sid.validate(sid.identify(data[:910]), data[910:1365], 30).rmse < 0.13).all()
+
+
 def test_where_a_record_is_cut_leaves_the_model():
     data = sid.Data(U, lfilter([0, 0.03], [1, -0.97], 3 + U) + 0.002 * NOISE)
     parts = data, data[37:], [data[:450], data[450:]]

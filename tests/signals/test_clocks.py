@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -167,3 +169,19 @@ def test_a_coarse_clock_with_a_pause_is_not_taken_as_even():
 def test_a_stale_first_row_and_a_cut_last_one_are_skipped_and_said():
     data = record([2.4, *np.arange(1, 39) / 10, 3.0], "time (s)")
     assert (data.u.tolist(), data.dt, len(data.notes)) == (list(range(1, 39)), 0.1, 2)
+
+
+def test_a_long_clock_in_seconds_is_not_spelled_out_as_times_of_day(tmp_path):
+    """Its first rows would pass for 00:00:00 and so on. Spelling all takes far more memory."""
+    peaks = []
+    for step in (0.02, 0.25):  # only the second reaches five digits
+        times = step * np.arange(50_000)
+        np.savetxt(
+            tmp_path / "a.csv", np.c_[times, times % 3, times % 7], "%.2f", header="time u y"
+        )
+        sid.read(tmp_path / "a.csv", "u", "y")
+        tracemalloc.start()
+        assert sid.read(tmp_path / "a.csv", "u", "y").dt == step
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.1 * peaks[0]

@@ -7,6 +7,7 @@ import numpy as np
 from .data import EstimationData
 from .effort import step_cost
 from .fit import Fit
+from .ringing import without_false_ringing
 from .score import Candidate
 from .search import LEG, Search
 from .stability import instability, persists
@@ -34,7 +35,8 @@ def on_all_samples(search: Search, best: Candidate, data: EstimationData) -> Fit
 
 def polished(fit: Fit) -> Fit:
     """Fitted to the end, unless that makes it less stable."""
-    final = fit.optimised(int(np.clip(POLISH_EFFORT / step_cost(fit), FEWEST_STEPS, LEG)))
+    steps = int(np.clip(POLISH_EFFORT / step_cost(fit), FEWEST_STEPS, LEG))
+    final = without_false_ringing(fit, lambda start: start.optimised(steps))
     fit = final if instability(final) <= instability(fit) + AS_STABLE else fit
     if fit.noise.order and not persists(fit):  # a slow disturbance leaves the level open
         white = replace(fit.noise.white(), tail=fit.noise.tail)

@@ -16,7 +16,6 @@ from .structure import Structure
 
 TOLERANCE = 2e-4  # a step that lowers the RMSE by a smaller share ends a fit
 SLOPE_ROWS = 300
-NEAR_LIMIT = 4  # times the slowest decay that settles within the record
 RUNAWAY = 1e8  # deviations: no coordinates are taken from a run that gets this far
 
 
@@ -183,17 +182,9 @@ class Fit:
             return self._minimum(iterations, fitting, tolerance, guarded=fitting == "all")
         fit = self._minimum(iterations, fitting, tolerance, guarded=False)
         is_plain = not (self.noise.filters or self.plant.dimension or self.plant.integrators)
-        if not (is_plain and fit.growth_rate > 0 > self.growth_rate):
-            return fit
-        # A guard stops every parameter when one pole meets it, so a pole that has is held there.
-        free, is_at_limit = self.plant.free, self.growth_rate > NEAR_LIMIT * self.data.slowest_decay
-        held = (
-            replace(self.plant, free=free & ~self.plant.slowest_mode())
-            if is_at_limit
-            else self.plant
-        )
-        fit = replace(self, plant=held)._minimum(iterations, fitting, tolerance, guarded=True)
-        return replace(fit, plant=replace(fit.plant, free=free))
+        if is_plain and fit.growth_rate > 0 > self.growth_rate:
+            return self._minimum(iterations, fitting, tolerance, guarded=True)
+        return fit
 
     def _minimum(self, iterations: int, fitting: str, tolerance: float, guarded: bool) -> "Fit":
         predictor, start = self._posed(fitting)

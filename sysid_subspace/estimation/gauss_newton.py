@@ -14,10 +14,10 @@ from .predictor import Point, Predictor
 PROBE = 0.1  # of a step: where the errors' second derivative along it is sampled
 RESOLUTION = 1e-11  # of a parameter's own curvature: what is left below that is rounding
 # The least damping, which keeps the equations positive definite in each precision:
-ROUNDING = {np.float64: 1e-13, np.float32: 1e-7}
+ROUNDING: dict[type, float] = {np.float64: 1e-13, np.float32: 1e-7}
 # Single precision halves the cost of a step. It serves where the Jacobian has this many entries,
 # and the errors this mean square, in variances of the outputs: finer fits have narrower valleys.
-LARGE, COARSE = 5e4, 1e-4
+LARGE, COARSE = 5e4, 1e-3
 LONG_SPAN = 400  # errors: the products over longer spans are quicker one span at a time
 LEAST_STIFFNESS = 0.01  # of the median curvature
 SHARED_PRODUCT, PARTS = 3e7, 4  # multiplications from which a product is made in parts
@@ -35,7 +35,7 @@ class GaussNewton:
     ) -> None:
         self.predictor, self.point, self.least_gain = predictor, point, least_gain
         self.scale, self.dtype = predictor.scale(point), dtype
-        self.residuals = point.errors * self.scale
+        self.residuals: Array = point.errors * self.scale
         (spans, states), size, outputs = point.starts.shape, len(point.theta), self.scale.shape[1]
         gram, by_span = np.zeros((size + states,) * 2), np.zeros((spans, states + 1, size + states))
         for part, J in predictor.jacobians(point, self.scale, dtype):

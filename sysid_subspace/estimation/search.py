@@ -16,6 +16,7 @@ from .data import EstimationData
 from .effort import Effort, step_cost
 from .fit import TOLERANCE, Fit
 from .noise import Noise, random_walk
+from .ringing import without_false_ringing
 from .score import Candidate, assessed, rough_score
 from .stability import instability
 
@@ -105,12 +106,16 @@ class Search:
             return in_parallel(function, fits)
         return list(map(function, fits))
 
-    def optimised(self, fit: Fit, steps: int, fitting: str = "all") -> Fit:
+    def optimised(self, fit: Fit, steps: int) -> Fit:
         """As :meth:`Fit.optimised`, with the effort counted."""
         immaterial = IMMATERIAL * fit.parameters / fit.data.counts.sum() if self.is_white else 0
-        after = fit.optimised(steps, fitting, max(TOLERANCE, immaterial))
-        self.effort.spend(fit, after.iterations, after.trials)
-        return after
+
+        def counted(start: Fit) -> Fit:
+            after = start.optimised(steps, tolerance=max(TOLERANCE, immaterial))
+            self.effort.spend(start, after.iterations, after.trials)
+            return after
+
+        return without_false_ringing(fit, counted)
 
     def assessed(self, fit: Fit) -> Candidate:
         self.effort.spend(fit, SCORING)

@@ -190,9 +190,6 @@ class Selection:
             others = [own[0] for own in raced.values() if search.rough_score(own[0].fit) < rough]
             within_reach = seeds and (q == 1 or others or seeds[0].merit < bar + 2 * CLEAR_GAIN)
             if within_reach and (found := self._raced(index, q, others)):
-                if self.dimension and not self._gains(found[0], index):  # the user knows of one
-                    again = self._raced(index, q, others) or found
-                    found = min(found, again, key=lambda own: own[0].score)
                 if index + 1 < len(self.families) and self._gains(found[0], index):
                     found[0] = search.descended(found[0], 1, [search.other_orders], BRIEF_EFFORT)
                 raced[index] = found

@@ -134,9 +134,9 @@ class Structure(ABC):
         """The same plant as ``fit``, in coordinates that suit the optimiser."""
         return fit
 
-    def slowest_mode(self) -> Array:
-        """The mask of the entries that move the largest pole alone, if the family has such."""
-        return np.zeros_like(self.free)
+    def resonances(self) -> list[tuple[Array, float]]:
+        """The states of each resonance that has entries of its own, and its rate of growth."""
+        return []
 
     def is_allowed(self) -> bool:
         """Whether the family admits a structure that a move of the engine has made."""

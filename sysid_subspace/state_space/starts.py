@@ -7,11 +7,12 @@ import numpy as np
 
 from .._arrays import Array
 from ..dynamics.flow import Layout
+from ..estimation import directions
 from ..estimation.data import EstimationData
 from ..estimation.fit import Fit
 from ..estimation.noise import Noise
 from ..estimation.score import Candidate, has_levelled_off
-from ..estimation.search import Search
+from ..estimation.search import FEWEST_STARTS, LEG, Search
 from ..estimation.structure import Basis, blank
 from ..regression.least_squares import ridged, solve
 from .structure import FULL_ORDER, MOST_ORDER, StateSpace, reductions, with_more_states
@@ -183,5 +184,10 @@ class StateSpaceFamily:
     def wider(
         self, search: Search, seeds: list[Candidate], others: list[Candidate]
     ) -> Iterator[Fit]:
+        if self.order and not (seed := seeds[0]).dimension:
+            # A linear model spends a spare state on mimicking f, so start with one idle too.
+            for lower in reductions(seed.fit, [self.order - 1], 0, search.rng):
+                _, idle, *_ = with_more_states(search.optimised(lower, LEG), search.rng)
+                yield from directions.wider(idle, FEWEST_STARTS, search.rng)
         for other in others:
             yield from from_other_family(other.fit, self.order, search.rng)

@@ -12,6 +12,7 @@ from ..dynamics.flow import Layout
 from ..estimation.basis_functions import standardised
 from ..estimation.data import EstimationData
 from ..estimation.fit import Fit
+from ..estimation.ringing import rings_on
 from ..estimation.structure import Basis, Placement, Structure, Taps
 from ..regression.held_out import CLEAR_GAIN
 from ..structure.subspaces import complement
@@ -102,12 +103,17 @@ class StateSpace(Structure):
             found += [Placement(reads, pushes)] if reads.any() else []
         return found
 
-    def slowest_mode(self) -> Array:
-        x, mask = self.layout.x, np.zeros_like(self.free)
-        poles, vectors = np.linalg.eig(self.matrix[x, x])
-        block = self.free[abs(vectors[:, abs(poles).argmax()]).argmax(), x]
-        mask[x, x] = np.outer(block, block) & ~block.all()
-        return mask
+    def resonances(self) -> list[tuple[Array, float]]:
+        own, found = slice(self.integrators, self.layout.states), []
+        if self.free[own, own].all():
+            return []
+        for block in np.unique(self.free[own, own], axis=0):
+            states = self.integrators + np.flatnonzero(block)
+            poles = np.linalg.eigvals(self.matrix[np.ix_(states, states)])
+            rate = np.log(poles[abs(poles).argmax()] + 0j)
+            if abs(rate.real) < abs(rate.imag):
+                found.append((states, float(rate.real)))
+        return found
 
     def is_allowed(self) -> bool:
         return self.feedthrough or not self._passes_u().any()
@@ -136,7 +142,8 @@ class StateSpace(Structure):
         fit = standardised(fit)
         plant, mean = _own(fit), X.mean(axis=0)
         A = plant.matrix[exact : X.shape[1], exact : X.shape[1]]
-        bases = invariant_subspaces(A) if len(A) > FULL_ORDER else [np.eye(len(A))]
+        is_modal = len(A) > FULL_ORDER or rings_on(np.linalg.eigvals(A), fit.data)
+        bases = invariant_subspaces(A) if is_modal else [np.eye(len(A))]
         to_old = block_diag(np.eye(exact), np.hstack(bases))
         modal = np.linalg.solve(to_old, (X - mean).T)
         sizes = [basis.shape[1] for basis in bases]

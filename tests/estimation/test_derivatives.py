@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.signal import lfilter
 
 import sysid_subspace as sid
 from sysid_subspace.dynamics.flow import Layout
@@ -93,20 +92,6 @@ def test_the_normal_equations_do_not_depend_on_how_they_are_summed(
         expected = getattr(whole, name)
         tolerance = 100 * np.finfo(dtype).eps * abs(expected).max()
         np.testing.assert_allclose(getattr(other, name), expected, atol=tolerance)
-
-
-def test_a_pole_at_the_limit_of_stability_does_not_hold_up_the_others():
-    """The record grows slowly, which draws one pole outwards. Another starts far from its 0.8."""
-    u = np.random.default_rng(0).normal(size=1000)
-    y = lfilter([0, 1], [1, -0.8], u) + 2 * np.exp(np.arange(1000) / 500)
-    data, at = EstimationData.of([sid.Data(u, y)], 3, 10), Layout(2, 1, 0, 0, 1)
-    matrix = np.zeros((at.size, at.size))
-    matrix[at.x, at.v], matrix[at.y, at.x] = [[0.999, 0, 0], [0, 0.2, 0.2]], 1
-    plant = StateSpace.of(at, matrix, Basis.none(), np.zeros(1, int), False, False).masked([1, 1])
-    fit = Fit.of(data, plant, Noise()).optimised(10, "offsets").optimised(20)
-    assert np.sort(fit.plant.poles().real) == pytest.approx([0.8, 0.999], abs=0.03)
-    assert fit.growth_rate < 0
-    assert (fit.plant.free == plant.free).all()
 
 
 @pytest.mark.parametrize("noise", ["white", "observer"])

@@ -92,7 +92,8 @@ def best_selection(
         return free
     if _bends(chosen):
         probe = disturbed.descended(chosen, 1, [disturbances.neighbours], PROBE_EFFORT)
-        is_suspect = misled or probe.fit.noise.has_events or _may_mimic_a_drift(chosen.fit)
+        may_drift = _may_mimic_a_drift(chosen.fit) or _may_mimic_a_drift(linear.fit)
+        is_suspect = misled or probe.fit.noise.has_events or may_drift
         is_needless = chosen.is_white and probe.score >= chosen.score
         if not is_suspect and (is_needless or not leaves_noise(probe.fit, ROUGH_SLACK)):
             return free

@@ -20,7 +20,7 @@ from .modes import invariant_subspaces, whitener
 
 MOST_ORDER = 40
 FULL_ORDER = 8  # above it A is block diagonal, so that a step costs in proportion to the order
-DAMPING, LIGHT_DAMPING = 0.05, 0.01  # of a new resonance
+DAMPINGS = (0.05, 0.01)  # of a new resonance
 START_DEVIATION = 3.0  # of the prior on an initial state, in deviations of the state
 
 
@@ -213,9 +213,7 @@ def with_more_states(fit: Fit, rng: np.random.Generator) -> Iterator[Fit]:
     turn = np.array([[np.cos(peak), np.sin(peak)], [-np.sin(peak), np.cos(peak)]])
     slow = np.exp(-1 / max(fit.data.slowness, 10))
     blocks = [np.array([[pole]]) for pole in (0.0, 0.6, slow)]
-    blocks.append(turn * np.exp(-DAMPING * peak))
-    if LIGHT_DAMPING * peak * (fit.data.longest.stop - fit.data.longest.start) > 1:
-        blocks.append(turn * np.exp(-LIGHT_DAMPING * peak))  # a slower one would mimic a drift
+    blocks += [turn * np.exp(-damping * peak) for damping in DAMPINGS]
     for block in (block for block in blocks if plant.layout.states + len(block) <= MOST_ORDER):
         more = plant.extended("x", len(block))
         at, new = more.layout, slice(plant.layout.states, more.layout.states)

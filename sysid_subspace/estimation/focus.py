@@ -154,6 +154,7 @@ def _is_beyond_doubt(chosen: Candidate, linear: Candidate, search: Search) -> bo
     # White errors leave nothing to a disturbance, unless a slow or doubtful part mimics one.
     inflation = chosen.inflation * (1 - fit.starts.size / fit.data.counts.sum())
     is_sure = fit.growth_rate < -fit.data.slow_pole and inflation < WELL_DETERMINED
+    is_sure = is_sure and not (_bends(chosen) and _may_mimic_a_drift(linear.fit))  # f can latch
     return is_sure and chosen.is_white and not fit.data.feedback
 
 

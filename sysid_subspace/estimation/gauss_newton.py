@@ -35,11 +35,11 @@ class GaussNewton:
     ) -> None:
         self.predictor, self.point, self.least_gain = predictor, point, least_gain
         self.scale, self.dtype = predictor.scale(point), dtype
-        self.residuals: Array = point.errors * self.scale
+        self.residuals = point.errors * self.scale
         (spans, states), size, outputs = point.starts.shape, len(point.theta), self.scale.shape[1]
         gram, by_span = np.zeros((size + states,) * 2), np.zeros((spans, states + 1, size + states))
         for part, J in predictor.jacobians(point, self.scale, dtype):
-            residuals = self.residuals[part].ravel().astype(dtype, copy=False)
+            residuals: Array = self.residuals[part].ravel().astype(dtype, copy=False)
             ends = (predictor.spans - part.start) * outputs
             _add_products(_flat(J), residuals, ends, gram, by_span)
         self.J = J if len(J) == len(self.scale) else None  # kept only if it is whole

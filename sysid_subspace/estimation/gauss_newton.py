@@ -15,7 +15,7 @@ PROBE = 0.1  # of a step: where the errors' second derivative along it is sample
 RESOLUTION = 1e-11  # of a parameter's own curvature: what is left below that is rounding
 # The least damping, which keeps the equations positive definite in each precision:
 ROUNDING: dict[type, float] = {np.float64: 1e-13, np.float32: 1e-7}
-# Single precision halves the cost of a step. It serves where the Jacobian has this many entries,
+# Single precision saves about a third of a step. It serves where the Jacobian has so many entries,
 # and the errors this mean square, in variances of the outputs: finer fits have narrower valleys.
 LARGE, COARSE = 5e4, 1e-3
 LONG_SPAN = 400  # errors: the products over longer spans are quicker one span at a time

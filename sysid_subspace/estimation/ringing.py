@@ -15,8 +15,8 @@ from .fit import Fit
 
 RINGS_OUT = 4  # time constants in the longest stretch: a resonance with fewer rings on
 EARLY, FEWEST_EARLY = 0.1, 50  # the share of a stretch that gives its start, and the least samples
-ROUNDING = 1e-3  # of the limit: a rate this near to it was put there
-DAMPINGS = 2  # rounds, since holding one resonance may set another ringing
+AT_LIMIT = 1e-3  # of the limit: a rate this near to it was put there
+MOST_ROUNDS = 2  # since holding one resonance may set another ringing
 
 Resonances = list[tuple[Array, float]]
 
@@ -24,13 +24,13 @@ Resonances = list[tuple[Array, float]]
 def rings_on(poles: Array, data: EstimationData) -> bool:
     """Whether any of these poles does, or is held at the limit."""
     rates, limit = np.log(poles + 0j), _limit(data)
-    return bool(((rates.real > (1 + ROUNDING) * limit) & (rates.imag > -limit)).any())
+    return bool(((rates.real > (1 + AT_LIMIT) * limit) & (rates.imag > -limit)).any())
 
 
 def without_false_ringing(fit: Fit, optimised: Callable[[Fit], Fit]) -> Fit:
     """The optimised fit, or one with such resonances held at the limit if that starts better."""
     options = [_holding(fit, _resonances(fit)[0], optimised)]
-    for _ in range(DAMPINGS):
+    for _ in range(MOST_ROUNDS):
         held, ringing = _resonances(options[-1])
         if not ringing:
             break
@@ -48,8 +48,8 @@ def _resonances(fit: Fit) -> tuple[Resonances, Resonances]:
     if fit.noise.filters or fit.noise.breaks or not np.isfinite(fit.point.cost):
         return [], []
     found = fit.plant.resonances()
-    held = [(states, rate) for states, rate in found if abs(rate / limit - 1) <= ROUNDING]
-    return held, [(states, rate) for states, rate in found if rate > (1 - ROUNDING) * limit]
+    held = [(states, rate) for states, rate in found if abs(rate / limit - 1) <= AT_LIMIT]
+    return held, [(states, rate) for states, rate in found if rate > (1 - AT_LIMIT) * limit]
 
 
 def _holding(fit: Fit, resonances: Resonances, optimised: Callable[[Fit], Fit]) -> Fit:

@@ -14,7 +14,6 @@ from .._runtime import free_workers, in_parallel
 
 UNMEASURED = np.empty((0, 0))
 SHARED_ROWS = 2000  # a thread is woken for no fewer samples
-CACHE_LINE = 64  # bytes: rows of derivatives start on one, which is twice as quick
 
 
 @dataclass(frozen=True)
@@ -77,10 +76,15 @@ class Layout:
 
 
 class Derivatives(NamedTuple):
-    """The entries of a graph to differentiate by, as ``kernels.sensitivities`` takes them."""
+    """The parameters of a graph to differentiate by.
 
-    entries: Array = np.zeros((0, 2), dtype=np.int64)
-    functions: Array = np.zeros((0, 2), dtype=np.int64)
+    Each is an entry of the matrix, or a number in f's table whose function adds to one channel.
+    """
+
+    rows: Array = np.zeros(0, dtype=np.uint32)  # the signal that each acts on
+    #: the entry's column, or the count of signals plus the number's place in the flattened table.
+    #: A width is taken by its logarithm.
+    sources: Array = np.zeros(0, dtype=np.uint32)
 
 
 class FlowGraph(NamedTuple):
@@ -141,10 +145,10 @@ class FlowGraph(NamedTuple):
         Each is (samples, outputs, parameters + states): the last columns are by the initial state
         of the span that a sample lies in. The spans must follow on from each other.
         """
-        from .kernels import sensitivities
+        from .kernels import sensitivities, zeros
 
         layout, U, measured, scale = self.layout, _plain(U), _plain(measured), _plain(scale)
-        size = len(by.entries) + len(by.functions) + layout.states
+        size = len(by.rows) + layout.states
         restarts, X = _restarts(spans, len(U)), _plain(X)
 
         def fill(job: tuple[slice, Array, tuple[Array, Array]]) -> None:
@@ -152,10 +156,11 @@ class FlowGraph(NamedTuple):
             drive = U[rows], measured[rows], restarts[rows], X
             sensitivities(*self.packed, *drive, *by, scale[rows], *carried, J)
 
-        def scratch() -> tuple[Array, Array]:
-            return np.zeros(layout.size), _aligned(layout.size + layout.states, size, dtype)
+        def scratch(J: Array) -> tuple[Array, Array]:
+            signals = np.zeros(layout.size + self.table.size)
+            return signals, zeros(layout.size + layout.states, size, J)
 
-        carried = scratch()
+        carried = scratch(np.empty((0, 0, 0), dtype))
         for first in range(0, len(U), block):
             last = min(first + block, len(U))
             J = np.empty((last - first, layout.outputs, size), dtype)
@@ -163,7 +168,7 @@ class FlowGraph(NamedTuple):
             begins = np.concatenate([[0], begins])
             cuts = [*(begins[own.start] for own in _shares(begins, len(J))), len(J)]
             jobs = [
-                (slice(first + a, first + b), J[a:b], scratch() if a else carried)
+                (slice(first + a, first + b), J[a:b], scratch(J) if a else carried)
                 for a, b in pairwise(cuts)
             ]
             in_parallel(fill, jobs)
@@ -205,11 +210,3 @@ def _plain(array: Array) -> Array:
     return (
         array if array.flags.carray and array.dtype == float else np.array(array, float, order="C")
     )
-
-
-def _aligned(rows: int, columns: int, dtype: DTypeLike) -> Array:
-    lanes = CACHE_LINE // (size := np.dtype(dtype).itemsize)
-    width = -(-columns // lanes) * lanes
-    room = np.zeros(rows * width + lanes, dtype)
-    first = -room.ctypes.data // size % lanes
-    return room[first : first + rows * width].reshape(rows, width)

@@ -1,10 +1,11 @@
 """The compiled loops over a :class:`FlowGraph`. Importing this loads numba.
 
-numba's cache watches only the file that defines a loop, so all compiled code stands here.
 Each loop takes the graph as ``FlowGraph.packed`` gives it: the rows of its matrix in compressed
 form (``ends``, ``index``, ``entries``), f's ``table``, and the ``edges`` between kinds of signal.
 """
 
+import inspect
+import zlib
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,32 +14,32 @@ import numba
 import numpy as np
 
 from .._arrays import Array
+from . import lanes
 
 # Repeated here, since a change elsewhere would not renew the cache:
 STEP, CORNER = 0, 1  # the shapes of regression.functions
 SHAPE, CENTRE, WIDTH, DIRECTIONS = range(4)  # the rows of f's table; the weights come last
 FORGOTTEN = 1e-18  # a smaller sensitivity is set to zero before it decays into slow subnormals
-TIDYING = 8  # samples between checks for that: an even number
+FAST = {"contract", "arcp"}  # of the liberties with arithmetic, these keep NaN and infinity
+TIDYING = 8  # samples between checks for that
 
 
-def compiled(function: Callable[..., Any], inline: str = "never") -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], **changes: Any) -> Callable[..., Any]:
     """Compile on first call, caching on disk wherever a folder is writable."""
-    options: dict[str, Any] = {
-        "error_model": "numpy",
-        "fastmath": {"contract", "reassoc", "arcp"},  # keeps NaN and infinity meaningful
-        "inline": inline,
-        "nogil": True,
-    }
+    options: dict[str, Any] = {"error_model": "numpy", "fastmath": FAST, "nogil": True, **changes}
+    # The cache goes by a function's name, and watches only the file that defines it.
+    function.__qualname__ += f"_{zlib.crc32(inspect.getsource(lanes).encode()):x}"
     try:
         return numba.njit(function, cache=True, **options)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written
         return numba.njit(function, **options)
 
 
-_inlined = partial(compiled, inline="always")
+inlined = partial(compiled, forceinline=True)
+zeros = compiled(lanes.zeros)
 
 
-@_inlined
+@inlined
 def _row(ends: Array, index: Array, entries: Array, row: int, signals: Array) -> float:
     total = 0.0
     for k in range(ends[row], ends[row + 1]):
@@ -46,7 +47,7 @@ def _row(ends: Array, index: Array, entries: Array, row: int, signals: Array) ->
     return total
 
 
-@_inlined
+@inlined
 def _advance(
     ends: Array,
     index: Array,
@@ -134,6 +135,78 @@ def run(
             X[span, i] = s[i]
 
 
+@inlined
+def _terms(ends: Array, index: Array, entries: Array, edges: Any, ds: Array) -> tuple[Array, ...]:
+    """The matrix that derivatives pass through, compressed as the graph's is.
+
+    Inputs have no derivatives. Each row of w begins with places for f's gradient by rho.
+    """
+    u, _, rho, w, y, _, size = edges
+    stops = np.zeros(size + 1, np.uint32)
+    terms = np.zeros(len(index) + (y - w) * (w - rho), np.uint32)
+    factors, used = np.zeros(len(terms), ds.dtype), 0
+    for i in range(size):
+        for j in range(rho, w if w <= i < y else rho):
+            terms[used], used = j, used + 1
+        for k in range(ends[i], ends[i + 1]):
+            if not u <= index[k] < rho:
+                terms[used], factors[used], used = index[k], entries[k], used + 1
+        stops[i + 1] = used
+    return stops, terms, factors
+
+
+@inlined
+def _by_row(rows: Array, size: int) -> tuple[Array, Array]:
+    """The parameters in the order of their rows, and where each row's begin among them."""
+    begins, order = np.zeros(size + 1, np.uint32), np.zeros(len(rows), np.uint32)
+    used = 0
+    for i in range(size):
+        for p in range(len(rows)):
+            if rows[p] == i:
+                order[used], used = p, used + 1
+        begins[i + 1] = used
+    return begins, order
+
+
+@inlined
+def _by_table(table: Array, rho: Array, basis: Array, slopes: Array, changes: Array) -> None:
+    """Fill in each basis function's slope, and its derivative by each number in the table."""
+    for k in range(table.shape[1]):
+        argument, value, weight = basis[0, k], basis[1, k], 0.0
+        if table[SHAPE, k] == CORNER:
+            slope = argument / value
+        elif table[SHAPE, k] == STEP:
+            slope = (1 - value * value) / table[WIDTH, k]
+        else:
+            slope = table[SHAPE, k] * value / argument if argument else 0.0
+        for row in range(DIRECTIONS + len(rho), len(table)):
+            weight += table[row, k]
+            changes[row, k] = value
+        slopes[k], changes[CENTRE, k] = slope, -weight * slope
+        # By the width's log: a function is homogeneous in its argument and its width.
+        changes[WIDTH, k] = weight * (table[SHAPE, k] * value - argument * slope)
+        for j in range(len(rho)):
+            changes[DIRECTIONS + j, k] = weight * slope * rho[j]
+
+
+@inlined
+def _combine(ds: Array, row: int, terms: Array, factors: Array, first: int, last: int) -> None:
+    """Set a row of ds to the sum of factors[k] ds[terms[k]], for k from first to last."""
+    width, step = ds.shape[1], lanes.count(ds)
+    for p in range(0, width - step, 2 * step):
+        left = right = lanes.nothing(ds)
+        for k in range(first, last):
+            left += factors[k] * lanes.load(ds, terms[k], p)
+            right += factors[k] * lanes.load(ds, terms[k], p + step)
+        lanes.store(ds, row, p, left)
+        lanes.store(ds, row, p + step, right)
+    if width // step % 2:
+        rest = lanes.nothing(ds)
+        for k in range(first, last):
+            rest += factors[k] * lanes.load(ds, terms[k], width - step)
+        lanes.store(ds, row, width - step, rest)
+
+
 @compiled
 def sensitivities(
     ends: Array,
@@ -145,8 +218,8 @@ def sensitivities(
     measured: Array,
     restarts: Array,
     X: Array,
-    free_entries: Array,
-    free_functions: Array,
+    rows: Array,
+    sources: Array,
     scale: Array,
     s: Array,
     ds: Array,
@@ -154,99 +227,53 @@ def sensitivities(
 ) -> None:
     """Fill J, (samples, outputs, parameters), with ``scale`` times the predictions' derivatives.
 
-    The parameters are the ``free_entries`` (row, column) of the matrix, in the order in which
-    rows are computed, the ``free_functions`` (row, function) of the table, with widths as
-    logarithms, and last the initial state. That is X[restarts[t]] wherever restarts[t] is not
-    negative. The signals s and their derivatives ds, which has a second set of rows for the next
-    state, carry over from one call to the next. ds and J may be in single precision.
+    The parameters are those of ``flow.Derivatives``, and last the initial state. That is
+    X[restarts[t]] wherever restarts[t] is not negative. The signals s, with room for a table after
+    them, and their derivatives ds, with a second set of rows for the next state, carry over from
+    one call to the next. ds and J may be in single precision.
     """
     u, one, rho, w, y, e, size = edges
-    count, width, first_state = table.shape[1], ds.shape[1], J.shape[2] - u
+    count, width, step, number = table.shape[1], ds.shape[1], lanes.count(ds), ds.dtype.type
     ahead, basis, slopes = np.zeros(size), np.zeros((2, count)), np.zeros(count)
-    s[one] = 1.0
-    rows = np.arange(size + u).astype(np.uint32)  # of ds: the state's two sets take turns
-
-    # Inputs have no derivatives. In their place, w depends on rho through f's gradient.
-    stops = np.zeros(size + 1, np.uint32)
-    terms = np.zeros(len(index) + (y - w) * (w - rho) + 3 * size, np.uint32)
-    factors, used, number = np.zeros(len(terms), ds.dtype), 0, ds.dtype.type
-    for i in range(size):
-        for j in range(rho, w if w <= i < y else rho):
-            terms[used], used = j, used + 1
-        for k in range(ends[i], ends[i + 1]):
-            if not u <= index[k] < rho:
-                terms[used], factors[used], used = index[k], entries[k], used + 1
-        while used % 4 or used == stops[i]:  # four terms at a time halve the traffic to memory
-            terms[used], used = one, used + 1
-        stops[i + 1] = used
+    directions, changes, s[one] = s[rho:w], s[size:].reshape(table.shape), 1.0
+    stops, terms, factors = _terms(ends, index, entries, edges, ds)
+    begins, order = _by_row(rows, size)
 
     for t in range(len(J)):
         if restarts[t] >= 0:
             for i in range(u):
                 s[i] = X[restarts[t], i]
                 for p in range(width):
-                    ds[rows[i], p] = 0.0
-                ds[rows[i], first_state + i] = 1.0
+                    ds[i, p] = 1.0 if p == len(rows) + i else 0.0
         _advance(ends, index, entries, table, edges, U, measured, t, s, ahead, basis)
-        for k in range(count):
-            argument, value = basis[0, k], basis[1, k]
-            if table[SHAPE, k] == CORNER:
-                slopes[k] = argument / value
-            elif table[SHAPE, k] == STEP:
-                slopes[k] = (1 - value * value) / table[WIDTH, k]
-            else:
-                slopes[k] = table[SHAPE, k] * value / argument if argument else 0.0
-        for i in range(w, y):
+        _by_table(table, directions, basis, slopes, changes)
+        for i in range(y - w):
             for j in range(w - rho):
                 total = 0.0
                 for k in range(count):
-                    total += table[DIRECTIONS + i - rho, k] * slopes[k] * table[DIRECTIONS + j, k]
-                factors[stops[i] + j] = total
+                    weight = table[DIRECTIONS + w - rho + i, k]
+                    total += weight * slopes[k] * table[DIRECTIONS + j, k]
+                factors[stops[w + i] + j] = total
 
-        free = 0
         for place in range(rho, size + u):  # the next state's rows come after all others
-            i = place if place < size else place - size
-            row = rows[place]
-            for k in range(stops[i], stops[i + 1], 4):
-                a, b, c, d = factors[k], factors[k + 1], factors[k + 2], factors[k + 3]
-                ia, ib = rows[terms[k]], rows[terms[k + 1]]
-                ic, id = rows[terms[k + 2]], rows[terms[k + 3]]
-                if k == stops[i]:
-                    for p in range(width):
-                        ds[row, p] = a * ds[ia, p] + b * ds[ib, p] + c * ds[ic, p] + d * ds[id, p]
-                else:
-                    for p in range(width):
-                        ds[row, p] += a * ds[ia, p] + b * ds[ib, p] + c * ds[ic, p] + d * ds[id, p]
-            while free < len(free_entries) and free_entries[free, 0] == i:
-                ds[row, free] += s[free_entries[free, 1]]
-                free += 1
-            for p in range(len(free_functions) if w <= i < y else 0):
-                kind, k = free_functions[p, 0], free_functions[p, 1]
-                weight = table[DIRECTIONS + i - rho, k]
-                if kind == CENTRE:
-                    change = -weight * slopes[k]
-                elif kind == WIDTH:  # a function is homogeneous in its argument and its width
-                    change = weight * (table[SHAPE, k] * basis[1, k] - basis[0, k] * slopes[k])
-                elif kind < DIRECTIONS + w - rho:
-                    change = weight * slopes[k] * s[rho + kind - DIRECTIONS]
-                else:
-                    change = basis[1, k] if kind == DIRECTIONS + i - rho else 0.0
-                ds[i, len(free_entries) + p] += change
-            if i >= e:
-                factor = number(scale[t, i - e])
+            row, i = np.uint64(place), np.uint64(place if place < size else place - size)
+            _combine(ds, row, terms, factors, stops[i], stops[i + 1])
+            for k in range(begins[i], begins[i + 1]):
+                ds[row, order[k]] += number(s[sources[order[k]]])
+            if e <= place < size:
+                factor, output = number(scale[t, place - e]), np.uint64(place - e)
                 for p in range(J.shape[2]):
-                    J[t, i - e, p] = factor * ds[i, p]
-                sign = -1.0 if t < len(measured) and not np.isnan(measured[t, i - e]) else 0.0
-                for p in range(width):
-                    ds[i, p] *= number(sign)
+                    J[t, output, p] = factor * ds[row, p]
+                sign = -1.0 if t < len(measured) and not np.isnan(measured[t, output]) else 0.0
+                for p in range(0, width, step):
+                    lanes.store(ds, row, p, number(sign) * lanes.load(ds, row, p))
         for i in range(u):
             s[i] = ahead[i]
-            rows[i], rows[size + i] = rows[size + i], rows[i]
-        for i in range(u if t % TIDYING == 0 or t + 1 == len(J) else 0):
-            row = rows[i]
+            for p in range(0, width, step):
+                lanes.store(ds, i, p, lanes.load(ds, size + i, p))
+        for i in range(u if t % TIDYING == 0 else 0):
             for p in range(width):
-                ds[i, p] = ds[row, p] if abs(ds[row, p]) > number(FORGOTTEN) else number(0)
-            rows[i], rows[size + i] = i, size + i
+                ds[i, p] = ds[i, p] if abs(ds[i, p]) > number(FORGOTTEN) else number(0)
 
 
 @compiled

@@ -8,8 +8,8 @@ from .fit import Fit
 STEP = 4.5e-4  # whatever its size
 TRIAL = 2e-4  # likewise, for each step that is tried in vain
 SAMPLE = 3e-7  # for the runs of a trial
-PROPAGATION = 1.7e-10  # for each sample, derivative and entry of the graph
-PRODUCT = 2.8e-11  # for each error and entry of the Hessian
+PROPAGATION = 1.35e-10  # for each sample, derivative and entry of the graph
+PRODUCT = 1.8e-11  # for each error and entry of the Hessian
 
 INHERITED = 0.5  # of a search's effort
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import lapack
 
 from .._arrays import Array
 from .._runtime import in_parallel
+from ..dynamics.flow import whole
 from ..regression.least_squares import solve
 from .predictor import Point, Predictor
 
@@ -18,7 +20,6 @@ ROUNDING: dict[type, float] = {np.float64: 1e-13, np.float32: 1e-7}
 # Single precision saves about a third of a step. It serves where the Jacobian has so many entries,
 # and the errors this mean square, in variances of the outputs: finer fits have narrower valleys.
 LARGE, COARSE = 5e4, 1e-3
-LONG_SPAN = 400  # errors: the products over longer spans are quicker one span at a time
 LEAST_STIFFNESS = 0.01  # of the median curvature
 SHARED_PRODUCT, PARTS = 3e7, 4  # multiplications from which a product is made in parts
 MOST_BEND = 1.5  # a geodesic correction larger than this, beside its step, is not trusted
@@ -37,16 +38,17 @@ class GaussNewton:
         self.scale, self.dtype = predictor.scale(point), dtype
         self.residuals = point.errors * self.scale
         (spans, states), size, outputs = point.starts.shape, len(point.theta), self.scale.shape[1]
-        gram, by_span = np.zeros((size + states,) * 2), np.zeros((spans, states + 1, size + states))
+        gram, by_span = np.zeros((size, size)), np.zeros((spans, states + 1, size + states))
         for part, J in predictor.jacobians(point, self.scale, dtype):
-            residuals: Array = self.residuals[part].ravel().astype(dtype, copy=False)
             ends = (predictor.spans - part.start) * outputs
-            _add_products(_flat(J), residuals, ends, gram, by_span)
+            own, local = _products(_flat(J), self.residuals[part].ravel(), ends, size)
+            gram += own
+            by_span += local
         self.J = J if len(J) == len(self.scale) else None  # kept only if it is whole
-        self.finite = bool(np.isfinite(gram.sum()))
+        self.finite = bool(np.isfinite(gram.sum() + by_span.sum()))
 
         parameters, shifts = predictor.parameters, point.starts - predictor.start_mean
-        self.hessian = gram[:size, :size] + np.diag(parameters.precision)
+        self.hessian = gram + np.diag(parameters.precision)
         self.cross = by_span[:, :states, :size].copy()
         self.local = by_span[:, :states, size:] + predictor.start_precision
         self.descent = by_span[:, states, :size].sum(axis=0) - parameters.shrinkage * point.theta
@@ -156,25 +158,21 @@ def precision_for_steps(point: Point) -> type:
     return np.float32 if entries > LARGE and point.variances.min() > COARSE else np.float64
 
 
-def _add_products(J: Array, residuals: Array, ends: Array, gram: Array, by_span: Array) -> None:
-    """Add Jᵀ J to ``gram``, and to ``by_span`` what ``kernels.add_span_products`` does."""
-    from .kernels import add_span_products
+def _products(J: Array, residuals: Array, ends: Array, size: int) -> tuple[Array, Array]:
+    """As ``kernels.products``. Large ones are summed from the same parts on any number of cores."""
+    from .kernels import products
 
-    if len(J) < LONG_SPAN * len(ends) and len(ends) > 1:
-        gram += gram_of(J)
-        add_span_products(J, residuals, ends, by_span)
-        return
-    for (first, last), products in zip(np.maximum(ends, 0).tolist(), by_span, strict=True):
-        gram += (own := gram_of(J[first:last]))
-        products[:-1] += own[len(own) + 1 - len(products) :]
-        products[-1] += residuals[first:last] @ J[first:last]
+    if J.size * J.shape[1] < SHARED_PRODUCT:
+        return products(J, residuals, ends, size)
+    edges = np.linspace(0, len(J), PARTS + 1).astype(int).tolist()
+    parts = [(J[a:b], residuals[a:b], ends - a, size) for a, b in pairwise(edges)]
+    grams, by_span = zip(*in_parallel(lambda part: products(*part), parts), strict=True)
+    return np.sum(grams, axis=0), np.sum(by_span, axis=0)
 
 
 def gram_of(J: Array) -> Array:
-    """Jᵀ J. A large one is summed from the same parts on any number of cores."""
-    if J.size * J.shape[1] < SHARED_PRODUCT:
-        return J.T @ J
-    return np.sum(in_parallel(lambda part: part.T @ part, np.array_split(J, PARTS)), axis=0)
+    """Jᵀ J."""
+    return _products(np.ascontiguousarray(J), np.zeros(len(J)), whole(len(J)), J.shape[1])[0]
 
 
 def _inverse_root(matrix: Array) -> Array:

@@ -21,44 +21,43 @@ class Parameters:
     """theta holds the free entries of the matrix, then those of f's table, with widths as logs.
 
     ``fitting`` says what is free: "all", the "noise" model, the plant's "offsets", or "none".
-    ``rows`` is the number of samples that they are fitted to.
+    ``samples`` is the number that they are fitted to.
     """
 
-    def __init__(self, plant: Structure, noise: Noise, fitting: str, rows: int) -> None:
+    def __init__(self, plant: Structure, noise: Noise, fitting: str, samples: int) -> None:
         self.plant, self.noise = plant, noise
         self.joint = joint = noise.joined(plant)
         free, table = self._free_entries(fitting), joint.f.table
         self.graph = FlowGraph.of(joint.layout, joint.matrix, table, free)
-        entries = np.argwhere(free)
-        in_turn = np.argsort(entries[:, 0] < joint.layout.states, kind="stable")
-        functions = (
-            self._free_functions(table) if fitting == "all" else np.zeros((0, 2), dtype=np.int64)
+        self._entries = rows, columns = np.nonzero(free)
+        kinds, functions = np.nonzero(self._free_functions(table) & (fitting == "all"))
+        in_table = kinds * table.shape[1] + functions
+        self.by = Derivatives(
+            np.append(rows, joint.layout.w.start + plant.basis.channels[functions]).astype(
+                np.uint32
+            ),
+            np.append(columns, len(free) + in_table).astype(np.uint32),
         )
-        self.by = Derivatives(entries[in_turn], functions)
 
         # The graph's numbers are its entries and then its table, and theta has places among them.
         self._numbers = np.concatenate([self.graph.entries, table.ravel()])
-        in_matrix = np.flatnonzero(free[(joint.matrix != 0) | free])[in_turn]
-        in_table = len(self.graph.entries) + functions[:, 0] * table.shape[1] + functions[:, 1]
-        self._places = np.concatenate([in_matrix, in_table])
-        is_width, is_weight = (
-            functions[:, 0] == WIDTH,
-            functions[:, 0] >= DIRECTIONS + plant.dimension,
-        )
-        self._widths = len(entries) + np.flatnonzero(is_width)
-        self.weights = len(entries) + np.flatnonzero(is_weight)  #: their places in theta
-        self.weighted_functions = functions[is_weight, 1]
+        in_matrix = np.flatnonzero(free[(joint.matrix != 0) | free])
+        self._places = np.concatenate([in_matrix, len(self.graph.entries) + in_table])
+        is_width, is_weight = kinds == WIDTH, kinds >= DIRECTIONS + plant.dimension
+        self._widths = len(rows) + np.flatnonzero(is_width)
+        self.weights = len(rows) + np.flatnonzero(is_weight)  #: their places in theta
+        self.weighted_functions = functions[is_weight]
         self.theta = self._numbers[self._places]
         self.theta[self._widths] = np.log(self.theta[self._widths])
 
-        step = min(ROWS_ON_A_STEP * (1 + plant.layout.v.stop / 3) / rows, NARROW_STEP)
-        is_step = plant.basis.functions.shapes[functions[is_width, 1]] == STEP
+        step = min(ROWS_ON_A_STEP * (1 + plant.layout.v.stop / 3) / samples, NARROW_STEP)
+        is_step = plant.basis.functions.shapes[functions[is_width]] == STEP
         self._narrowest = np.log(np.where(is_step, step, NARROWEST_CORNER))
 
         # Only the weights are drawn to zero. The other priors just bound each step.
         self.shrinkage = np.zeros(len(self.theta))
         self.shrinkage[self.weights] = plant.basis.precision[self.weighted_functions]
-        self.precision = np.where(np.arange(len(self.theta)) < len(entries), VAGUE, 1.0)
+        self.precision = np.where(np.arange(len(self.theta)) < len(rows), VAGUE, 1.0)
         self.precision[self.weights] = self.shrinkage[self.weights]
 
     def _free_entries(self, fitting: str) -> Array:
@@ -78,7 +77,7 @@ class Parameters:
         return free
 
     def _free_functions(self, table: Array) -> Array:
-        """(row, function) of each free entry of f's table."""
+        """The mask of the free entries of f's table."""
         basis, q = self.plant.basis, self.plant.dimension
         free = np.zeros(table.shape, dtype=bool)
         if len(basis):
@@ -88,7 +87,7 @@ class Parameters:
             if (support := basis.support(channel)).sum() > 1:
                 movable = basis.functions.free[basis.channels[basis.functions.free] == channel]
                 free[DIRECTIONS + np.flatnonzero(support)[:, None], movable] = True
-        return np.ascontiguousarray(np.argwhere(free))
+        return free
 
     def stepped(self, theta: Array, step: Array) -> Array:
         """theta after a step, in which no width changes by more than a factor e."""
@@ -112,8 +111,8 @@ class Parameters:
         """The same parameters with other values."""
         other, matrix, basis = copy(self), self.joint.matrix.copy(), self.joint.basis
         other.theta, other.graph = theta, self.graph_at(theta)
-        matrix[*self.by.entries.T] = theta[: len(self.by.entries)]
-        if len(self.by.functions):
+        matrix[self._entries] = theta[: len(self._entries[0])]
+        if len(self.weights):
             table, last = other.graph.table, DIRECTIONS + self.plant.dimension
             shapes = {"directions": table[DIRECTIONS:last].T, "centres": table[CENTRE]}
             functions = replace(basis.functions, widths=table[WIDTH], **shapes)

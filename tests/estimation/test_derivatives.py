@@ -79,14 +79,14 @@ def test_the_normal_equations_agree_with_finite_differences(noise):
 
 @pytest.mark.parametrize("noise", NOISES)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize(("block", "long_span"), [(1000, 0), (1000, 1000), (10**6, 0)])
+@pytest.mark.parametrize(("block", "shared"), [(1000, 0), (1000, np.inf), (10**6, 0)])
 def test_the_normal_equations_do_not_depend_on_how_they_are_summed(
-    noise, dtype, block, long_span, monkeypatch
+    noise, dtype, block, shared, monkeypatch
 ):
     fit = random_fit(NOISES[noise])
     whole = fit.linearised()
     monkeypatch.setattr(predictor, "BLOCK", block)
-    monkeypatch.setattr(gauss_newton, "LONG_SPAN", long_span)
+    monkeypatch.setattr(gauss_newton, "SHARED_PRODUCT", shared)
     other = gauss_newton.GaussNewton(fit.predictor, fit.point, dtype=dtype)
     for name in ("hessian", "cross", "local", "descent", "local_descent"):
         expected = getattr(whole, name)

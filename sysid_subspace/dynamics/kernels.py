@@ -256,9 +256,9 @@ def sensitivities(
                 factors[stops[w + i] + j] = total
 
         for place in range(rho, size + u):  # the next state's rows come after all others
-            row, i = np.uint64(place), np.uint64(place if place < size else place - size)
-            _combine(ds, row, terms, factors, stops[i], stops[i + 1])
-            for k in range(begins[i], begins[i + 1]):
+            row, own = np.uint64(place), np.uint64(place if place < size else place - size)
+            _combine(ds, row, terms, factors, stops[own], stops[own + 1])
+            for k in range(begins[own], begins[own + 1]):
                 ds[row, order[k]] += number(s[sources[order[k]]])
             if e <= place < size:
                 factor, output = number(scale[t, place - e]), np.uint64(place - e)

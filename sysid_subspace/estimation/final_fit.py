@@ -5,15 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from .data import EstimationData
-from .effort import step_cost
+from .effort import Effort, step_cost
 from .fit import Fit
 from .ringing import without_false_ringing
 from .score import Candidate
 from .search import LEG, Search
 from .stability import instability, persists
 
-FINER = 6  # times the samples of the search: where f may get finer
+FINER = 3  # times the samples of the search: where f may get finer
 FINER_STEP = 0.15  # seconds: the most that a step may cost there
+FINER_EFFORT = 3.0  # seconds
 POLISH_EFFORT, FEWEST_STEPS = 3.0, 4  # seconds, and steps whatever they cost
 AS_STABLE = 0.01  # in score
 WEAKENINGS = (1, 0.7, 0.4, 0.1)  # shares of f that are tried in turn
@@ -29,7 +30,8 @@ def on_all_samples(search: Search, best: Candidate, data: EstimationData) -> Fit
     if data is not fit.data and moves and times > 2:
         search.follow(best)
         fit = _carried_over(fit, data.excerpt(int(times * len(fit.data))))
-        fit = search.descended(search.finished(fit), 1, moves).fit
+        afresh = replace(search, effort=Effort())
+        fit = afresh.descended(afresh.finished(fit), 1, moves, FINER_EFFORT).fit
     return polished(fit if data is fit.data else _carried_over(fit, data))
 
 

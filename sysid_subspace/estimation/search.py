@@ -239,7 +239,7 @@ class Search:
 
         It ends early once its rough score has no hope of getting below ``bar``.
         """
-        left = max(int(FIT_EFFORT / step_cost(fit)), FEWEST_STEPS)
+        first, left = fit, max(int(FIT_EFFORT / step_cost(fit)), FEWEST_STEPS)
         if len(fit.plant.basis):
             fit = self.optimised(fit.conditioned(), min(LEG, left) // 2)
             fit = basis_functions.with_trends(fit)
@@ -252,6 +252,8 @@ class Search:
             has_hope = gain > WORTHWHILE and self.rough_score(fit) - OUTLOOK * gain < bar
             if not (fit.stopped == "iteration limit" and has_hope and left >= FEWEST_STEPS):
                 break
+        if best_of(stages).score > self.rough_score(first) + OUT_OF_REACH:
+            stages.append(self.assessed(first.conditioned()))  # it may have gone unstable since
         return best_of(stages)
 
     def is_rugged(self, data: EstimationData) -> bool:

@@ -80,4 +80,16 @@ def squeeze(array: Array) -> Array:
 
 def spread(count: int, most: int) -> Array:
     """At most ``most`` indices spread evenly over ``range(count)``, starting with 0."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+    return (
+        np.arange(count) if count <= most else np.linspace(0, count - 1, most).round().astype(int)
+    )
+
+
+def block_diag(*blocks: Array) -> Array:
+    """As scipy's, whose checks cost ten times as much as this on the search's small matrices."""
+    result = np.zeros([sum(block.shape[axis] for block in blocks) for axis in (0, 1)])
+    row = column = 0
+    for block in blocks:
+        result[row : row + block.shape[0], column : column + block.shape[1]] = block
+        row, column = row + block.shape[0], column + block.shape[1]
+    return result

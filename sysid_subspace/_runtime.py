@@ -1,4 +1,4 @@
-"""How work is run: compiled loops, threads, progress bars and files written whole."""
+"""How work is run: BLAS's threads, progress bars and files written whole."""
 
 import errno
 import os
@@ -7,18 +7,13 @@ import secrets
 import stat
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import Context, ContextVar
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-import numpy as np
-
 Arguments = ParamSpec("Arguments")
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 PathLike = str | os.PathLike[str]
 
@@ -91,48 +86,6 @@ def single_threaded(function: Callable[Arguments, Result]) -> Callable[Arguments
             return function(*args, **kwargs)
 
     return limited
-
-
-MOST_THREADS = 8
-_POOL: ContextVar[Executor | None] = ContextVar("pool", default=None)
-
-
-def _cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min(cores, MOST_THREADS)
-
-
-@contextmanager
-def workers() -> Iterator[None]:
-    """Within this block, :func:`in_parallel` has a thread for each core at hand."""
-    with ThreadPoolExecutor(_cores()) as pool:
-        token = _POOL.set(pool if _cores() > 1 else None)
-        try:
-            yield
-        finally:
-            _POOL.reset(token)
-            pool.shutdown(cancel_futures=True)
-
-
-def free_workers() -> int:
-    """How many items :func:`in_parallel` would take at once."""
-    return 1 if _POOL.get() is None else _cores()
-
-
-def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """The function of each item. The workers themselves have no pool, and so go one by one."""
-    pool, handling = _POOL.get(), np.geterr()
-    if pool is None or len(items) < 2:
-        return list(map(function, items))
-
-    def alike(item: Item) -> Result:
-        with np.errstate(**handling):
-            return function(item)
-
-    if len(items) > _cores():
-        return list(pool.map(alike, items))
-    others = [pool.submit(alike, item) for item in items[1:]]  # waking a thread takes a while
-    return [Context().run(alike, items[0]), *(other.result() for other in others)]
 
 
 def progress(description: str, total: int | None = None) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._arrays import Array
-from .._runtime import free_workers, in_parallel
+from .._cores import free_workers, in_parallel
 
 UNMEASURED = np.empty((0, 0))
 SHARED_ROWS = 2000  # a thread is woken for no fewer samples
+SHARED_COLUMNS = 48  # nor for fewer derivatives, since each thread repeats the run itself
 
 
 @dataclass(frozen=True)
@@ -151,29 +152,25 @@ class FlowGraph(NamedTuple):
         size = len(by.rows) + layout.states
         restarts, X = _restarts(spans, len(U)), _plain(X)
 
-        def fill(job: tuple[slice, Array, tuple[Array, Array]]) -> None:
-            rows, J, carried = job
-            drive = U[rows], measured[rows], restarts[rows], X
-            sensitivities(*self.packed, *drive, *by, scale[rows], *carried, J)
-
-        def scratch(J: Array) -> tuple[Array, Array]:
+        # The columns are independent, so each worker carries some of them along the whole run.
+        shares = min(free_workers(), size // SHARED_COLUMNS) if len(U) >= SHARED_ROWS / 4 else 1
+        cuts = [*range(0, len(by.rows), -(-size // max(shares, 1)) or 1)] or [0]
+        like, carried = np.empty((0, 0, 0), dtype), []
+        for begin, end in pairwise([*cuts, size]):
+            own = Derivatives(by.rows[begin:end], by.sources[begin:end])
             signals = np.zeros(layout.size + self.table.size)
-            return signals, zeros(layout.size + layout.states, size, J)
+            ds = zeros(layout.size + layout.states, end - begin, like)
+            carried.append((*own, begin, end, signals, ds))
 
-        carried = scratch(np.empty((0, 0, 0), dtype))
+        def fill(rows: slice, J: Array, share: tuple[Any, ...]) -> None:
+            drive = U[rows], measured[rows], restarts[rows], X, scale[rows]
+            sensitivities(*self.packed, *drive, *share, J)
+
         for first in range(0, len(U), block):
-            last = min(first + block, len(U))
-            J = np.empty((last - first, layout.outputs, size), dtype)
-            begins = spans[(first < spans[:, 0]) & (spans[:, 0] < last), 0] - first
-            begins = np.concatenate([[0], begins])
-            cuts = [*(begins[own.start] for own in _shares(begins, len(J))), len(J)]
-            jobs = [
-                (slice(first + a, first + b), J[a:b], scratch(J) if a else carried)
-                for a, b in pairwise(cuts)
-            ]
-            in_parallel(fill, jobs)
-            *_, carried = jobs[-1]
-            yield slice(first, last), J
+            rows = slice(first, min(first + block, len(U)))
+            J = np.empty((rows.stop - first, layout.outputs, size), dtype)
+            in_parallel(partial(fill, rows, J), carried)
+            yield rows, J
 
     def adjoint(self, spans: Array, gradients: Array, known: Array, forcing: Array) -> Array:
         """The derivatives of Σ ``forcing`` · predictions by a push on each row, (N, signals)."""

@@ -218,19 +218,21 @@ def sensitivities(
     measured: Array,
     restarts: Array,
     X: Array,
+    scale: Array,
     rows: Array,
     sources: Array,
-    scale: Array,
+    begin: int,
+    end: int,
     s: Array,
     ds: Array,
     J: Array,
 ) -> None:
-    """Fill J, (samples, outputs, parameters), with ``scale`` times the predictions' derivatives.
+    """Fill J[sample, output, begin:end] with ``scale`` times the predictions' derivatives.
 
-    The parameters are those of ``flow.Derivatives``, and last the initial state. That is
-    X[restarts[t]] wherever restarts[t] is not negative. The signals s, with room for a table after
-    them, and their derivatives ds, with a second set of rows for the next state, carry over from
-    one call to the next. ds and J may be in single precision.
+    ``rows`` and ``sources`` are these columns' part of a ``flow.Derivatives``. J's last columns are
+    by the initial state, which is X[restarts[t]] wherever restarts[t] is not negative. The signals
+    s, with room for a table after them, and their derivatives ds, with a second set of rows for the
+    next state, carry over from one call to the next. ds and J may be in single precision.
     """
     u, one, rho, w, y, e, size = edges
     count, width, step, number = table.shape[1], ds.shape[1], lanes.count(ds), ds.dtype.type
@@ -244,7 +246,7 @@ def sensitivities(
             for i in range(u):
                 s[i] = X[restarts[t], i]
                 for p in range(width):
-                    ds[i, p] = 1.0 if p == len(rows) + i else 0.0
+                    ds[i, p] = 1.0 if begin + p == J.shape[2] - u + i else 0.0
         _advance(ends, index, entries, table, edges, U, measured, t, s, ahead, basis)
         _by_table(table, directions, basis, slopes, changes)
         for i in range(y - w):
@@ -262,8 +264,8 @@ def sensitivities(
                 ds[row, order[k]] += number(s[sources[order[k]]])
             if e <= place < size:
                 factor, output = number(scale[t, place - e]), np.uint64(place - e)
-                for p in range(J.shape[2]):
-                    J[t, output, p] = factor * ds[row, p]
+                for p in range(end - begin):
+                    J[t, output, np.uint64(begin + p)] = factor * ds[row, p]
                 sign = -1.0 if t < len(measured) and not np.isnan(measured[t, output]) else 0.0
                 for p in range(0, width, step):
                     lanes.store(ds, row, p, number(sign) * lanes.load(ds, row, p))

@@ -107,7 +107,7 @@ class Finish:
     def nudged(self) -> list[Structure]:
         """The plant, moved by ``NUDGE`` times each row of a root of the parameters' covariance."""
         fit, rng = self._sample, np.random.default_rng(0)
-        if not (equations := fit.linearised()).finite:
+        if not (equations := fit.linearised(whole=True)).finite:
             return [fit.plant]
         covariance = (
             cross_validated(equations, SMOOTHING).covariance * len(fit.data) / len(self.data)

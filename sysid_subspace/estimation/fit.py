@@ -6,15 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from .._arrays import Array, spread
-from ..regression.least_squares import FIRST_DAMPING, Evaluation, minimise
+from ..regression.least_squares import Evaluation, minimise
 from .data import EstimationData
-from .gauss_newton import GaussNewton, precision_for_steps
+from .gauss_newton import BLOCK, GaussNewton, precision_for_steps
 from .noise import Noise
 from .parameters import Parameters
 from .predictor import Point, Predictor
 from .structure import Structure
 
 TOLERANCE = 2e-4  # a step that lowers the RMSE by a smaller share ends a fit
+FIRST_DAMPING = 1e-3  # most starts lie far from their minimum
 SLOPE_ROWS = 300
 RUNAWAY = 1e8  # deviations: no coordinates are taken from a run that gets this far
 
@@ -158,8 +159,9 @@ class Fit:
         predictor = self._predictor(fitting)
         return predictor, self._point(predictor)
 
-    def linearised(self, fitting: str = "all") -> GaussNewton:
-        return GaussNewton(*self._posed(fitting))
+    def linearised(self, fitting: str = "all", whole: bool = False) -> GaussNewton:
+        """The normal equations here. With ``whole``, they keep the Jacobian however large."""
+        return GaussNewton(*self._posed(fitting), block=np.inf if whole else BLOCK)
 
     def adjoint(self, forcing: Array) -> Array:
         """As :meth:`FlowGraph.adjoint`, in the plant's layout."""

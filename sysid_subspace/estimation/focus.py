@@ -73,6 +73,8 @@ def best_selection(
     # The search under a noise model goes first where the linear models point to it.
     linear, observed = free.candidates[0], None
     disturbed.most_order = max(linear.fit.plant.layout.states, 2 * data.outputs) + NOISE_STATES
+    if _may_mimic_a_drift(linear.fit):  # no single move leads from such a pole to a ramp
+        noises.append(Noise(ramp=np.zeros(data.outputs)))
     is_biased = holds_under_its_controller(linear.fit) is False
     if is_biased or _is_only_disturbed(linear, disturbed):
         observed = _grown(select(disturbed, noises))

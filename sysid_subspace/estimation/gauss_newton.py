@@ -1,27 +1,28 @@
 """The normal equations of a predictor, with each span's initial state eliminated."""
 
 from collections.abc import Callable
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy.linalg import lapack
 
 from .._arrays import Array
-from .._runtime import in_parallel
+from .._cores import in_parts
 from ..dynamics.flow import whole
-from ..regression.least_squares import solve
+from ..regression.least_squares import Step
 from .predictor import Point, Predictor
 
+BLOCK = 6e6  # entries of a Jacobian that are held at once
 PROBE = 0.1  # of a step: where the errors' second derivative along it is sampled
 RESOLUTION = 1e-11  # of a parameter's own curvature: what is left below that is rounding
 # The least damping, which keeps the equations positive definite in each precision:
 ROUNDING: dict[type, float] = {np.float64: 1e-13, np.float32: 1e-7}
+MOST_RAISES = 14  # tenfold, of that damping
 # Single precision saves about a third of a step. It serves where the Jacobian has so many entries,
 # and the errors this mean square, in variances of the outputs: finer fits have narrower valleys.
 LARGE, COARSE = 5e4, 1e-3
 LEAST_STIFFNESS = 0.01  # of the median curvature
-SHARED_PRODUCT, PARTS = 3e7, 4  # multiplications from which a product is made in parts
+READING = 20  # multiplications that take as long as to read a number from memory
 MOST_BEND = 1.5  # a geodesic correction larger than this, beside its step, is not trusted
 
 
@@ -32,14 +33,19 @@ class GaussNewton:
     """
 
     def __init__(
-        self, predictor: Predictor, point: Point, least_gain: float = 0.0, dtype: type = np.float64
+        self,
+        predictor: Predictor,
+        point: Point,
+        least_gain: float = 0.0,
+        dtype: type = np.float64,
+        block: float = BLOCK,
     ) -> None:
         self.predictor, self.point, self.least_gain = predictor, point, least_gain
         self.scale, self.dtype = predictor.scale(point), dtype
         self.residuals = point.errors * self.scale
         (spans, states), size, outputs = point.starts.shape, len(point.theta), self.scale.shape[1]
         gram, by_span = np.zeros((size, size)), np.zeros((spans, states + 1, size + states))
-        for part, J in predictor.jacobians(point, self.scale, dtype):
+        for part, J in predictor.jacobians(point, self.scale, dtype, block):
             ends = (predictor.spans - part.start) * outputs
             own, local = _products(_flat(J), self.residuals[part].ravel(), ends, size)
             gram += own
@@ -72,20 +78,24 @@ class GaussNewton:
 
     def _solver(self, damping: float) -> Callable[[Array], Array]:
         """The step that a right-hand side calls for."""
-        inverses, following, reduced = self._eliminated(damping)
-        spans, states, size = following.shape
-        factor, failed = lapack.dpotrf(reduced, lower=1) if size else (reduced, True)
+        spans, states, size = self.cross.shape
+        for _ in range(MOST_RAISES):  # until rounding no longer makes the equations indefinite
+            inverses, following, reduced = self._eliminated(damping)
+            factor, failed = lapack.dpotrf(reduced, lower=1, clean=0) if size else (reduced, False)
+            if not failed:
+                break
+            damping = 10 * max(damping, ROUNDING[self.dtype])
         following = following.reshape(spans * states, size)
 
         def solver(descent: Array) -> Array:
             right = descent[:size] - descent[size:] @ following
-            step = solve(reduced, right) if failed else lapack.dpotrs(factor, right, lower=1)[0]
+            step = lapack.dpotrs(factor, right, lower=1)[0] if size else right
             alone = inverses @ descent[size:].reshape(spans, states, 1)
             return np.concatenate([step, alone.ravel() - following @ step])
 
         return solver
 
-    def step(self, damping: float) -> tuple[Array, float] | None:
+    def step(self, damping: float) -> Step | None:
         """A damped step, bent to follow a curved valley (geodesic acceleration).
 
         One that promises less than ``least_gain`` is not worth the run that bending takes.
@@ -102,11 +112,15 @@ class GaussNewton:
         if self.J is not None and promised > self.least_gain:
             probed = predictor.errors(*predictor.stepped(self.point, PROBE * step))
             slope = (probed * self.scale - self.residuals).ravel() / PROBE
-            ends, size = predictor.spans * probed.shape[1], len(self.descent)
-            bend = solver(back_projected(_flat(self.J), slope, ends, step, size)) * (2 / PROBE)
+            J, ends, size = _flat(self.J), predictor.spans * probed.shape[1], len(self.descent)
+
+            def part(rows: slice) -> Array:
+                return back_projected(J[rows], slope[rows], ends - rows.start, step, size)
+
+            bend = solver(reduce(np.add, in_parts(part, len(J), READING * J.size))) * (2 / PROBE)
             if bend * bend @ self._stiffness < MOST_BEND**2 * length:
-                step = step + bend / 2
-        return step, promised
+                return Step(step, promised, bend / 2)
+        return Step(step, promised)
 
     @cached_property
     def _undamped(self) -> tuple[Array, Array, Array]:
@@ -145,12 +159,6 @@ class GaussNewton:
         prior = self.predictor.parameters.precision + RESOLUTION * self.hessian.diagonal()
         return float(len(prior) - (self.root**2).sum(axis=1) @ prior)
 
-    def whole_jacobian(self) -> Array:
-        if self.J is not None:
-            return self.J
-        blocks = self.predictor.jacobians(self.point, self.scale, self.dtype)
-        return np.concatenate([J for _, J in blocks])
-
 
 def precision_for_steps(point: Point) -> type:
     """The errors and the cost are always in double precision, so a step is only ever tried."""
@@ -159,15 +167,14 @@ def precision_for_steps(point: Point) -> type:
 
 
 def _products(J: Array, residuals: Array, ends: Array, size: int) -> tuple[Array, Array]:
-    """As ``kernels.products``. Large ones are summed from the same parts on any number of cores."""
+    """As ``kernels.products``, on all cores."""
     from .kernels import products
 
-    if J.size * J.shape[1] < SHARED_PRODUCT:
-        return products(J, residuals, ends, size)
-    edges = np.linspace(0, len(J), PARTS + 1).astype(int).tolist()
-    parts = [(J[a:b], residuals[a:b], ends - a, size) for a, b in pairwise(edges)]
-    grams, by_span = zip(*in_parallel(lambda part: products(*part), parts), strict=True)
-    return np.sum(grams, axis=0), np.sum(by_span, axis=0)
+    def part(rows: slice) -> tuple[Array, Array]:
+        return products(J[rows], residuals[rows], ends - rows.start, size)
+
+    grams, by_span = zip(*in_parts(part, len(J), J.size * J.shape[1]), strict=True)
+    return reduce(np.add, grams), reduce(np.add, by_span)
 
 
 def gram_of(J: Array) -> Array:

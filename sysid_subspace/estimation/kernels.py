@@ -80,7 +80,7 @@ def back_projected(J: Array, errors: Array, ends: Array, step: Array, size: int)
         shift = span * (width - size)
         for p in range(width):
             own[p], total[p] = step[p if p < size else p + shift], 0.0
-        for row in range(ends[span, 0], ends[span, 1]):
+        for row in range(max(ends[span, 0], 0), min(ends[span, 1], len(J))):
             value = J.dtype.type(errors[row])
             for p in range(width):
                 value += J[row, p] * own[p]

@@ -13,7 +13,6 @@ from .parameters import Parameters
 
 FLOOR = 1e-7  # of an output's deviation: smaller errors count as none
 DIVERGED = 1e30  # a mean squared error, in variances of the output
-BLOCK = 6_000_000  # entries of a Jacobian that are held at once
 FIRST_REWEIGHTINGS, LATER_REWEIGHTINGS = 20, 2  # that find the scale of heavy-tailed errors
 
 
@@ -102,9 +101,12 @@ class Predictor:
             scale *= np.sqrt(self._robust_weights(point.errors**2, point.variances))
         return scale
 
-    def jacobians(self, point: Point, scale: Array, dtype: type) -> Iterator[tuple[slice, Array]]:
-        """As :meth:`FlowGraph.jacobians`, in blocks that fit in memory."""
+    def jacobians(
+        self, point: Point, scale: Array, dtype: type, block: float
+    ) -> Iterator[tuple[slice, Array]]:
+        """As :meth:`FlowGraph.jacobians`, in blocks of so many entries."""
         size = self.data.outputs * (len(point.theta) + point.starts.shape[1])
         drive = point.starts, self.spans, self.U, self.data.measured, scale
         graph = self.parameters.graph_at(point.theta)
-        return graph.jacobians(*drive, self.parameters.by, BLOCK // max(size, 1) + 1, dtype)
+        samples = int(min(block / max(size, 1), len(scale))) + 1
+        return graph.jacobians(*drive, self.parameters.by, samples, dtype)

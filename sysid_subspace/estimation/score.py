@@ -111,7 +111,7 @@ def assessed(fit: Fit, floor: Array | float, fitting: str = "all") -> Candidate:
     The expected squared error is the fitted one, plus what the parameters took from it by chance,
     plus the variance that their uncertainty gives a run on other inputs.
     """
-    if not np.isfinite(fit.point.cost) or not (equations := fit.linearised(fitting)).finite:
+    if not np.isfinite(fit.point.cost) or not (equations := fit.linearised(fitting, True)).finite:
         return Candidate(fit, np.inf, np.inf, np.inf, 1.0, 0.0)
     data, count = fit.data, fit.data.counts.sum()
     validation, parameters = cross_validated(equations), max(equations.degrees_of_freedom, 1)

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .._arrays import Array, Seed
-from .._runtime import in_parallel, progress, workers
+from .._cores import in_parallel, workers
+from .._runtime import progress
 from ..regression.held_out import best_of
 from . import basis_functions, directions, disturbances
 from .data import EstimationData

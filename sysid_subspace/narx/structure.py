@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import block_diag
 
-from .._arrays import Array, spread
+from .._arrays import Array, block_diag, spread
 from ..dynamics.flow import Layout
 from ..estimation.basis_functions import ROWS, standardised
 from ..estimation.data import EstimationData

@@ -11,12 +11,24 @@ from .._arrays import Array
 Point = TypeVar("Point")
 FIRST_DAMPING = 1e-4
 SLIGHT_DAMPING = 1e-9
+SHORTER = 0.4  # of a step that leads uphill: this much is tried before another direction
 ATTEMPTS = 8  # at one step, each more strongly damped
 
 
+class Step(NamedTuple):
+    """A path from a point: a share s of the way along it lies at s ``straight`` + s² ``bend``."""
+
+    straight: Array
+    promised: float  # the fall in cost at its end
+    bend: Array | float = 0.0
+
+    def at(self, share: float) -> Array:
+        return share * self.straight + share**2 * self.bend
+
+
 class LocalModel(Protocol):
-    def step(self, damping: float) -> tuple[Array, float] | None:
-        """A damped step and the fall in cost that it promises; None if there is no such step."""
+    def step(self, damping: float) -> Step | None:
+        """A damped step, or None if there is no such step."""
 
 
 class Quadratic(NamedTuple):
@@ -25,13 +37,13 @@ class Quadratic(NamedTuple):
     hessian: Array
     descent: Array
 
-    def step(self, damping: float) -> tuple[Array, float] | None:
+    def step(self, damping: float) -> Step | None:
         diagonal = self.hessian.diagonal()
         if not np.isfinite(self.hessian).all() or not diagonal.any():
             return None
         scale = np.diag(diagonal + 1e-10 * diagonal.max())
         step = solve(self.hessian + damping * scale, self.descent)
-        return step, step @ self.descent - 0.5 * step @ self.hessian @ step
+        return Step(step, step @ self.descent - 0.5 * step @ self.hessian @ step)
 
 
 #: A point's cost, and a function that gives a model of the cost near it.
@@ -68,26 +80,30 @@ def minimise(
         for done in range(1, iterations + 1):
             model = linearise()
             for attempt in range(ATTEMPTS):
-                if (proposal := model.step(damping)) is None:
+                if (step := model.step(damping)) is None:
                     return Minimum(point, cost, "no descent", damping, done, trials)
-                step, promised = proposal
                 # Damping hides what is to be gained along a narrow valley.
-                while promised < tolerance and attempt == 0 and damping > SLIGHT_DAMPING:
+                while step.promised < tolerance and attempt == 0 and damping > SLIGHT_DAMPING:
                     damping /= 100
-                    step, promised = model.step(damping) or proposal
-                if promised < tolerance and attempt > 0:
+                    step = model.step(damping) or step
+                if (promised := step.promised) < tolerance and attempt > 0:
                     return Minimum(point, cost, "converged", damping, done, trials)
-                trial, trials = move(point, step), trials + 1
-                trial_cost, trial_linearise = evaluate(trial)
+                for length in (1, SHORTER):
+                    trial, trials = move(point, step.at(length)), trials + 1
+                    trial_cost, trial_linearise = evaluate(trial)
+                    if trial_cost < cost:
+                        break
+                if length < 1:
+                    damping = max(damping, SLIGHT_DAMPING) * 4 * 2**attempt
                 if trial_cost < cost:
                     break
-                damping = max(damping, SLIGHT_DAMPING) * 4 * 2**attempt
             else:
                 return Minimum(point, cost, "no descent", damping, done, trials)
             gained = cost - trial_cost
             point, cost, linearise = trial, trial_cost, trial_linearise
-            damping *= 0.05 if gained > 0.7 * promised else 0.5 if gained > 0.3 * promised else 2
-            damping = max(damping, 1e-15)
+            if length == 1:
+                share = 0.05 if gained > 0.7 * promised else 0.5 if gained > 0.3 * promised else 2
+                damping = max(damping * share, 1e-15)
             if max(gained, promised) < tolerance:
                 return Minimum(point, cost, "converged", damping, done, trials)
     return Minimum(point, cost, "iteration limit", damping, iterations, trials)

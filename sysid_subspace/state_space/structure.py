@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.linalg import block_diag
 
-from .._arrays import MAX_MAGNITUDE, Array
+from .._arrays import MAX_MAGNITUDE, Array, block_diag
 from ..dynamics.flow import Layout
 from ..estimation.basis_functions import standardised
 from ..estimation.data import EstimationData

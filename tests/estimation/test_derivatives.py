@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import sysid_subspace as sid
+from sysid_subspace import _cores
 from sysid_subspace.dynamics.flow import Layout
-from sysid_subspace.estimation import gauss_newton, predictor
+from sysid_subspace.estimation import gauss_newton
 from sysid_subspace.estimation.data import EstimationData
 from sysid_subspace.estimation.finishing import in_units
 from sysid_subspace.estimation.fit import Fit
@@ -85,9 +86,8 @@ def test_the_normal_equations_do_not_depend_on_how_they_are_summed(
 ):
     fit = random_fit(NOISES[noise])
     whole = fit.linearised()
-    monkeypatch.setattr(predictor, "BLOCK", block)
-    monkeypatch.setattr(gauss_newton, "SHARED_PRODUCT", shared)
-    other = gauss_newton.GaussNewton(fit.predictor, fit.point, dtype=dtype)
+    monkeypatch.setattr(_cores, "SHARED_WORK", shared)
+    other = gauss_newton.GaussNewton(fit.predictor, fit.point, dtype=dtype, block=block)
     for name in ("hessian", "cross", "local", "descent", "local_descent"):
         expected = getattr(whole, name)
         tolerance = 100 * np.finfo(dtype).eps * abs(expected).max()

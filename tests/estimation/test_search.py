@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import lfilter
 
 import sysid_subspace as sid
-from sysid_subspace import _runtime
+from sysid_subspace import _cores
 from sysid_subspace.estimation import search
 
 U, NOISE = np.random.default_rng(11).normal(size=(2, 1000))
@@ -46,7 +46,7 @@ def test_the_result_is_the_same_on_any_number_of_cores(monkeypatch):
     y = np.column_stack([lag(np.tanh(u[:, 0])), lag(u @ [1, 2])]) + 0.02 * rng.normal(size=u.shape)
     texts = []
     for cores in (1, 3):
-        monkeypatch.setattr(_runtime, "_cores", lambda cores=cores: cores)
+        monkeypatch.setattr(_cores, "cores", lambda cores=cores: cores)
         texts.append(sid.identify(sid.Data(u, y), 1, [1], 1).equations())
     assert texts[0] == texts[1]
 

@@ -16,6 +16,7 @@ from .fit import Fit
 RINGS_OUT = 4  # time constants in the longest stretch: a resonance with fewer rings on
 EARLY, FEWEST_EARLY = 0.1, 50  # the share of a stretch that gives its start, and the least samples
 AT_LIMIT = 1e-3  # of the limit: a rate this near to it was put there
+RINGING = 0.1  # in log RMSE: what a resonance must gain by ringing on
 MOST_ROUNDS = 2  # since holding one resonance may set another ringing
 
 Resonances = list[tuple[Array, float]]
@@ -28,14 +29,17 @@ def rings_on(poles: Array, data: EstimationData) -> bool:
 
 
 def without_false_ringing(fit: Fit, optimised: Callable[[Fit], Fit]) -> Fit:
-    """The optimised fit, or one with such resonances held at the limit if that starts better."""
+    """The optimised fit, or one with such resonances held at the limit unless it clearly starts better."""
     options = [_holding(fit, _resonances(fit)[0], optimised)]
     for _ in range(MOST_ROUNDS):
         held, ringing = _resonances(options[-1])
         if not ringing:
             break
         options.append(_holding(options[-1], held + ringing, optimised))
-    return options[0] if len(options) == 1 else min(options, key=_early_misfit)
+    if len(options) == 1:
+        return options[0]
+    penalties = RINGING * np.array([bool(_resonances(own)[1]) for own in options])
+    return options[np.argmin(list(map(_early_misfit, options)) + penalties)]
 
 
 def _limit(data: EstimationData) -> float:

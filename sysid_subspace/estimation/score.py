@@ -18,10 +18,9 @@ from .cross_validation import cross_validated
 from .feedback import replay_error
 from .fit import Fit
 from .gauss_newton import GaussNewton, gram_of
-from .stability import instability, persists
+from .stability import brittleness, instability, persists
 
 WHITE = 1.2  # the correlation time of errors that count as white
-MORE_STATES = (2, 8)  # that are tried beyond the order that serves, at least and at most
 BOUNDED = 10.0  # deviations of the output: a chaotic run stays within them
 MOST_VARIANCE = 1e4  # in units of the squared error: a run that diverges counts as this
 
@@ -78,14 +77,6 @@ def plainest(ladder: list[Candidate]) -> Candidate:
     return next(own for own in ladder if own.score <= least + CLEAR_GAIN / 2)
 
 
-def has_levelled_off(ladder: list[Candidate]) -> bool:
-    """Whether the candidates of the last few orders have brought no clear gain."""
-    if not ladder or (least := min(own.score for own in ladder)) == np.inf:
-        return False
-    enough = next(own for own in ladder if own.score < least + CLEAR_GAIN).fit.plant.layout.states
-    return ladder[-1].fit.plant.layout.states >= enough + np.clip(0.75 * enough, *MORE_STATES)
-
-
 def selection_bias(fit: Fit) -> float:
     """In log RMSE for each parameter: what it gains by being the best of the many tried."""
     count = fit.data.counts.sum()
@@ -125,6 +116,7 @@ def assessed(fit: Fit, floor: Array | float, fitting: str = "all") -> Candidate:
     optimism = 1 - 1 / validation.noise
     rest = fit.misfit + parameters * penalty(fit)
     rest += fit.plant.penalty + fit.noise.penalty + instability(fit)
+    rest += brittleness(fit) if fitting == "all" else 0
     expected = on_own if data.feedback else on_fresh
     if persists(fit) and not fit.noise.is_random_walk:
         rest += expected  # an integrator saves a parameter, which a poor record must not reward

@@ -11,7 +11,7 @@ import numpy as np
 from .._arrays import Array, Seed
 from .._cores import in_parallel, workers
 from .._runtime import progress
-from ..regression.held_out import best_of
+from ..regression.held_out import CLEAR_GAIN, best_of
 from . import basis_functions, directions, disturbances
 from .data import EstimationData
 from .effort import Effort, step_cost
@@ -37,6 +37,7 @@ CHANCE = 0.1  # of the optimism: likewise
 IMMATERIAL = 0.02  # in log likelihood for each parameter: a smaller gain ends a fit to white noise
 SWEEPS = 3  # times that a kind of move may fail
 RENEWING = 3  # worthwhile gains, after which it may succeed after all
+MORE_STATES = (2, 8)  # that are tried beyond the order that serves, at least and at most
 FEW_INDEPENDENT = 120  # errors
 FILTERED = 3  # starts that are kept after a fit through a filter
 # The most effort, in seconds. Only wide or long records meet these.
@@ -146,14 +147,16 @@ class Search:
         """
         bar = min(self._bar(rival), self._bar(lead) + OUT_OF_REACH)
         found, nearest = self._race(list(starts), 1, bar, rival)
-        if found or nearest is None:
-            return found[0] if found else None
-        return self.assessed(nearest.conditioned())
+        if nearest is not None and not (
+            found and self.rough_score(found[0].fit) < nearest.score + HOPELESS
+        ):
+            found.append(self.assessed(nearest.fit.conditioned()))
+        return best_of(found) if found else None
 
     def _race(
         self, fits: list[Fit], finalists: int, bar: float, rival: Candidate | None
-    ) -> tuple[list[Candidate], Fit | None]:
-        """As :meth:`raced`, with the best start of the last round."""
+    ) -> tuple[list[Candidate], _Heat | None]:
+        """As :meth:`raced`, with the start that did best in any round."""
         # Where only white noise is left, a start that lags has nothing to catch up on.
         steps, slack, nearest = HEAT, 0.0 if self.is_white else HOPELESS, None
         ranking: list[_Heat] = []
@@ -162,7 +165,8 @@ class Search:
             heats = self.each(partial(self._heat, steps, bar, slack), fits)
             heats.sort(key=lambda heat: heat.score)
             self._remember(heat.fit for heat in heats)
-            hopeful, nearest = [heat for heat in heats if heat.may_beat(bar, slack)], heats[0].fit
+            hopeful = [heat for heat in heats if heat.may_beat(bar, slack)]
+            nearest = heats[0] if nearest is None or heats[0].score < nearest.score else nearest
             ranking = hopeful + ranking[len(fits) :]
             fits = [heat.fit for heat in hopeful[: max(finalists, len(fits) // 3)]]
             steps *= 2
@@ -234,6 +238,18 @@ class Search:
             best = self.improved(best, best.fit.plant.other_integrators(best.fit))
         self.follow(best_of([best, *lower]))
         return [best]
+
+    def has_levelled_off(self, ladder: list[Candidate]) -> bool:
+        """Whether the last few orders have brought no clear gain: fewer, once they cost much.
+
+        Small modes may show only when the nonlinearity is in, and a descent then adds them.
+        """
+        if not ladder or (least := min(own.score for own in ladder)) == np.inf:
+            return False
+        enough = next(own for own in ladder if own.score < least + CLEAR_GAIN)
+        order, last = (own.fit.plant.layout.states for own in (enough, ladder[-1]))
+        is_costly = step_cost(ladder[-1].fit) > COSTLY_STEP
+        return last >= order + np.clip(0 if is_costly else 0.75 * order, *MORE_STATES)
 
     def finished(self, fit: Fit, bar: float = np.inf) -> Candidate:
         """Fitted and scored, with fresh coordinates and priors while that gains.

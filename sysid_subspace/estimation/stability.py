@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..dynamics.flow import whole
+from ..dynamics.flow import UNMEASURED, whole
 from ..regression.held_out import correlation_time
 from .fit import Fit
 
@@ -10,6 +10,9 @@ PERSISTENT = 0.05  # in score, for a plant that does not settle within the recor
 GROWING = 0.5  # in score, for each factor e by which a run amplifies its start
 MOST_FOLDS = 6.0
 RULED_OUT = 100.0  # in score, for a plant that does not settle but is known to
+BRITTLE = 0.15  # in score, for a plant that runs away under stress
+STRESS = 1.3  # times the fresh inputs
+RUN_AWAY = 100.0  # deviations of an output
 LONG_RUN = 100  # samples from which a run shows its own rate of growth
 FEW_ERRORS = 50
 INTEGRATING = 1e-7  # a rate of growth below this is an exact integrator's
@@ -33,6 +36,20 @@ def instability(fit: Fit) -> float:
     if persists(fit):
         penalty += RULED_OUT if fit.data.stable else PERSISTENT
     return float(penalty)
+
+
+def brittleness(fit: Fit) -> float:
+    """The penalty, in score, of a stable plant that runs away under somewhat larger inputs.
+
+    Beyond the data f goes on as it ended, and few samples hold it there.
+    """
+    if not len(fit.plant.basis) or fit.data.controller is not None or fit.growth_rate > 0:
+        return 0.0
+    fresh, graph = fit.data.fresh, fit.predictor.parameters.graph
+    starts = np.zeros((len(fresh.spans), graph.layout.states))
+    U = np.hstack([STRESS * fit.plant.taps.drive(fresh), 0 * fit.noise.drive(fresh)])
+    run, _ = graph.run(starts, fresh.spans, U, UNMEASURED, graph.layout.predictions)
+    return 0.0 if abs(run).max() < RUN_AWAY else BRITTLE
 
 
 def persists(fit: Fit) -> bool:

@@ -11,7 +11,7 @@ from ..estimation.basis_functions import ROWS, values
 from ..estimation.data import EstimationData
 from ..estimation.fit import Fit
 from ..estimation.noise import Noise
-from ..estimation.score import Candidate, has_levelled_off
+from ..estimation.score import Candidate
 from ..estimation.search import Search
 from ..estimation.stability import instability
 from ..regression.expansion import Expansion
@@ -129,7 +129,7 @@ class NARXFamily:
                 ]
             tried |= rungs
             found += search.rung(starts, found, lead)
-            if has_levelled_off(found):
+            if search.has_levelled_off(found):
                 break
         return found
 

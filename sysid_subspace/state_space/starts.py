@@ -11,7 +11,7 @@ from ..estimation import directions
 from ..estimation.data import EstimationData
 from ..estimation.fit import Fit
 from ..estimation.noise import Noise
-from ..estimation.score import Candidate, has_levelled_off
+from ..estimation.score import Candidate
 from ..estimation.search import FEWEST_STARTS, LEG, Search
 from ..estimation.structure import Basis, blank
 from ..regression.least_squares import ridged, solve
@@ -168,13 +168,15 @@ class StateSpaceFamily:
             for (_, direct), own in zip(choices, sources, strict=True):
                 fits = filter(None, (source.fit(order, noise, direct, given) for source in own))
                 starts += sorted(fits, key=search.rough_score)[: 2 if order <= FULL_ORDER else 1]
-            grown = [fit for last in found[-1:] for fit in with_more_states(last.fit, search.rng)]
-            grown = [fit for fit in grown if fit.plant.layout.states == order]
-            found.extend(search.rung([*starts, *grown[-2:]], found, lead))
+            for last in found[-2:]:
+                starts += with_more_states(
+                    last.fit, order - last.fit.plant.layout.states, search.rng
+                )
+            found.extend(search.rung(starts, found, lead))
 
         for order in [self.order] if self.order else [n for n in ORDERS if n <= search.most_order]:
             climb(order)
-            if has_levelled_off(found):
+            if search.has_levelled_off(found):
                 # An echo, or many modes of one size, gains nothing until most of its states are in.
                 for higher in sources[0][-1].gap_beyond(order):
                     climb(higher)
@@ -187,7 +189,7 @@ class StateSpaceFamily:
         if self.order and not (seed := seeds[0]).dimension:
             # A linear model spends a spare state on mimicking f, so start with one idle too.
             for lower in reductions(seed.fit, [self.order - 1], 0, search.rng):
-                _, idle, *_ = with_more_states(search.optimised(lower, LEG), search.rng)
+                _, idle, *_ = with_more_states(search.optimised(lower, LEG), 1, search.rng)
                 yield from directions.wider(idle, FEWEST_STARTS, search.rng)
         for other in others:
             yield from from_other_family(other.fit, self.order, search.rng)

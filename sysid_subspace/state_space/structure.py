@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from .modes import invariant_subspaces, whitener
 MOST_ORDER = 40
 FULL_ORDER = 8  # above it A is block diagonal, so that a step costs in proportion to the order
 DAMPINGS = (0.05, 0.01)  # of a new resonance
+BANDS = 1000  # of frequency, in which it is looked for
 START_DEVIATION = 3.0  # of the prior on an initial state, in deviations of the state
 
 
@@ -158,7 +160,7 @@ class StateSpace(Structure):
             shorter = reductions(
                 fit, [self.layout.states - 1, self.layout.states - 2], self.integrators, rng
             )
-            yield from (*shorter, *with_more_states(fit, rng))
+            yield from (*shorter, *with_more_states(fit, 1, rng), *with_more_states(fit, 2, rng))
         yield from (
             *_other_delays(fit, shorter[:1]),
             *_other_paths(fit),
@@ -202,25 +204,42 @@ def reductions(
     return found
 
 
-def with_more_states(fit: Fit, rng: np.random.Generator) -> Iterator[Fit]:
-    """With a real pole more, or a pair where the errors are strongest. Nothing reads it yet."""
-    plant, errors = _own(fit), fit.errors
-    power = (abs(np.fft.rfft(errors / errors.std(axis=1, keepdims=True))) ** 2).sum(axis=0)
-    width = max(len(power) // 200, 1)
-    peak = np.convolve(power, np.ones(width), "same").argmax() / errors.shape[1] * 2 * np.pi
-    peak = np.clip(peak, 0.01, 3.1)
-    turn = np.array([[np.cos(peak), np.sin(peak)], [-np.sin(peak), np.cos(peak)]])
+def with_more_states(fit: Fit, count: int, rng: np.random.Generator) -> Iterator[Fit]:
+    """With one real pole more, or with a resonance.
+
+    Nothing reads the new states yet.
+    """
+    plant = _own(fit)
+    if count not in (1, 2) or plant.layout.states + count > MOST_ORDER:
+        return
     slow = np.exp(-1 / max(fit.data.slowness, 10))
-    blocks = [np.array([[pole]]) for pole in (0.0, 0.6, slow)]
-    blocks += [turn * np.exp(-damping * peak) for damping in DAMPINGS]
-    for block in (block for block in blocks if plant.layout.states + len(block) <= MOST_ORDER):
-        more = plant.extended("x", len(block))
+    blocks = np.reshape([0.0, 0.6, slow], (-1, 1, 1)) if count == 1 else _missing_modes(fit)
+    for block in blocks:
+        more = plant.extended("x", count)
         at, new = more.layout, slice(plant.layout.states, more.layout.states)
         more = more.having(new, new, block)
         for source in (at.u, slice(plant.integrators, new.start)):
             more = more.having(new, source, rng.normal(size=more.matrix[new, source].shape))
-        states = np.pad(fit.signals[:, plant.layout.x], ((0, 0), (0, len(block))))
+        states = np.pad(fit.signals[:, plant.layout.x], ((0, 0), (0, count)))
         yield fit.having(more.masked(), states).conditioned()
+
+
+def _missing_modes(fit: Fit) -> Array:
+    """Transition matrices of modes at the frequency where the inputs explain most of the errors.
+
+    Where the errors are merely strongest, a mode would follow chance lines of their spectrum.
+    """
+    from scipy.ndimage import gaussian_filter1d
+
+    U = np.fft.rfft(fit.plant.taps.drive(fit.data), axis=0)
+    E = np.fft.rfft(fit.point.errors / np.sqrt(fit.point.variances), axis=0)
+    smoothed = partial(gaussian_filter1d, sigma=max(len(U) / BANDS, 2), axis=0)
+    cross, power = smoothed(E[:, :, None] * U.conj()[:, None]), smoothed(abs(U) ** 2)
+    explained = (abs(cross) ** 2 / (power[:, None] + 1e-9)).sum(axis=(1, 2))
+    peak = 2 * np.pi * explained.argmax() / len(fit.data)
+    peak = np.clip(peak, 0.01, 3.1)
+    turn = np.array([[np.cos(peak), np.sin(peak)], [-np.sin(peak), np.cos(peak)]])
+    return np.array([turn * np.exp(-damping * peak) for damping in DAMPINGS])
 
 
 def _other_delays(fit: Fit, shorter: list[Fit]) -> Iterator[Fit]:

@@ -15,7 +15,9 @@ from .predictor import Point, Predictor
 from .structure import Structure
 
 TOLERANCE = 2e-4  # a step that lowers the RMSE by a smaller share ends a fit
-FIRST_DAMPING = 1e-3  # most starts lie far from their minimum
+# The first damping is this share of the mean squared error, since a finer fit has narrower valleys.
+DAMPING_SHARE, MOST_FIRST_DAMPING = 0.1, 1e-3
+MOST_DAMPING = 1e-2  # that one optimisation takes over from the last
 SLOPE_ROWS = 300
 RUNAWAY = 1e8  # deviations: no coordinates are taken from a run that gets this far
 
@@ -30,7 +32,7 @@ class Fit:
     starts: Array  # (spans, the plant's states)
     noise_starts: Array  # (spans, the noise model's states)
     stopped: str = "not fitted"
-    damping: float = FIRST_DAMPING
+    damping: float | None = None
     # Of the optimisation that ended here:
     iterations: int = 0
     trials: int = 0
@@ -190,7 +192,11 @@ class Fit:
 
     def _minimum(self, iterations: int, fitting: str, tolerance: float, guarded: bool) -> "Fit":
         predictor, start = self._posed(fitting)
-        least_gain, damping = tolerance * self.data.counts.sum(), min(self.damping, 1e-2)
+        first = np.fmin(DAMPING_SHARE * start.variances.min(), MOST_FIRST_DAMPING)
+        least_gain, damping = (
+            tolerance * self.data.counts.sum(),
+            min(self.damping or first, MOST_DAMPING),
+        )
 
         def evaluate(point: Point) -> Evaluation:
             cost = point.cost

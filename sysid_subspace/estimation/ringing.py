@@ -29,7 +29,7 @@ def rings_on(poles: Array, data: EstimationData) -> bool:
 
 
 def without_false_ringing(fit: Fit, optimised: Callable[[Fit], Fit]) -> Fit:
-    """The optimised fit, or one with such resonances held at the limit unless it clearly starts better."""
+    """The optimised fit, with such resonances held at the limit unless that clearly costs."""
     options = [_holding(fit, _resonances(fit)[0], optimised)]
     for _ in range(MOST_ROUNDS):
         held, ringing = _resonances(options[-1])

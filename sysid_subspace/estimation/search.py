@@ -48,7 +48,7 @@ DESCENT_EFFORT = 6.0
 BRIEF_EFFORT = 1.0  # for a descent that a later one may make needless, or that comes too late
 MOST_EFFORT = 20.0  # for a search: then no direction is added
 FEWEST_STARTS, FEWEST_STEPS = 5, 6  # whatever they cost
-SHARED_STEP = 6e-4  # seconds: threads pay for fits whose steps cost more
+SHARED_STEP = 1.5e-3  # seconds: threads pay for fits whose steps cost more
 COSTLY_STEP = 0.015  # seconds: with dearer steps, a search keeps to its likeliest path
 REMEMBERED = 40  # of the fits that were tried
 

@@ -160,8 +160,6 @@ class Selection:
         """Add directions, up to the given dimension or for as long as they gain."""
         search, dimension = self.search, self.dimension
         for q in range(1, 1 + (MOST_DIRECTIONS if dimension is None else dimension)):
-            if q > 1 and step_cost(self.chosen.fit) > COSTLY_STEP:
-                self._settle()  # since the effort may not last for both
             before = self.chosen
             is_exact = (rms(before.errors) <= search.floor).all()
             if dimension is None and (is_exact or (q > 1 and search.is_exhausted)):
@@ -180,15 +178,8 @@ class Selection:
                 break
         if dimension is not None and self.of_dimension(dimension) is None:
             raise ValueError(f"dimension {dimension} exceeds the independent regressors")
-        self._settle()
-
-    def _settle(self) -> None:
-        """Go on with the chosen model's descent, if that was cut short."""
-        if not (chosen := self.chosen).is_settled and not self.search.is_exhausted:
-            settled = self.search.descended(chosen)
-            for seeds in self.seeds:
-                seeds[:] = [settled if seed is chosen else seed for seed in seeds]
-            self.best.append({chosen.dimension: settled})
+        if not (chosen := self.chosen).is_settled and not search.is_exhausted:
+            self.best.append({chosen.dimension: search.descended(chosen)})
 
     def _widen(self, q: int, bar: float) -> None:
         """Race each family's starts of dimension q, and take the leading families further."""

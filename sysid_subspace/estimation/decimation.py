@@ -6,7 +6,7 @@ from .._arrays import Array
 from ..signals.data import Data, stretches
 
 LEAST_SAMPLES = 3000  # that decimation leaves
-LEAST_FACTOR = 10  # below it, an excerpt at the full rate serves
+LEAST_FACTOR = 5  # below it, an excerpt at the full rate serves
 INPUT_LOSS = 0.03  # of an input's variance: what may lie within the blocks
 DROWNED = 0.3  # of an output's noise: an error that adds under 5% to it
 SMOOTH = 0.02  # of an output's deviation: how far it may bend over a block, beyond its noise

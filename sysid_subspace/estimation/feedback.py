@@ -78,6 +78,12 @@ class _Law:
         return bool(self.determined and own > STILL and self.left[self.kept].std() < OBEYED * own)
 
     @property
+    def is_a_controller(self) -> bool:
+        """A law that is unstable by itself has taken in the motion of a smooth set point."""
+        poles = np.roots(np.append(1, -self.coefficients[self.Y.shape[1] : -1]))
+        return self.is_obeyed and abs(poles).max(initial=0) < 1 + INTEGRAL
+
+    @property
     def has_set_point_steps(self) -> bool:
         """Whether the law fails only where the input jumps by itself.
 
@@ -108,7 +114,20 @@ class _Law:
             self.determined
             and least > 100 * STILL
             and any(remainder(*law).std() < least for law in laws)
+            and self._holds_a_level
         )
+
+    @property
+    def _holds_a_level(self) -> bool:
+        """Whether the law ties an output's level to a constant, more closely than a plant could.
+
+        A law between the changes alone holds under any smooth set point too.
+        """
+        lags = self.Y.reshape(len(self.Y), self.y.shape[1], -1)
+        changes, past = (part.reshape(len(lags), -1) for part in (np.diff(lags), lags[:, :, 1:]))
+        set_points = remainder(self.y, np.column_stack([changes, self.u, self.U]))
+        innovations = remainder(self.y, np.hstack([past, self.U]))
+        return bool((set_points.std(axis=0) < OBEYED * innovations.std(axis=0)).any())
 
 
 def require_outside_excitation(data: EstimationData, record: Data) -> None:
@@ -124,9 +143,9 @@ def require_outside_excitation(data: EstimationData, record: Data) -> None:
 def controller_of(data: EstimationData) -> Controller | None:
     """The law that the inputs obey between set-point steps, if there is one."""
     laws = [_Law(data, source) for source in range(data.inputs if data.feedback else 0)]
-    if not any(law.is_obeyed for law in laws):
+    if not any(law.is_a_controller for law in laws):
         return None
-    gains = np.array([law.is_obeyed * law.coefficients[:-1] for law in laws])
+    gains = np.array([law.is_a_controller * law.coefficients[:-1] for law in laws])
     on_outputs, on_itself = np.hsplit(gains, [laws[0].Y.shape[1]])
     return Controller(on_outputs.reshape(data.inputs, data.outputs, -1), on_itself)
 

@@ -95,7 +95,7 @@ def best_selection(
     if _bends(chosen):
         probe = disturbed.descended(chosen, 1, [disturbances.neighbours], PROBE_EFFORT)
         may_drift = _may_mimic_a_drift(chosen.fit) or _may_mimic_a_drift(linear.fit)
-        is_suspect = misled or probe.fit.noise.has_events or may_drift
+        is_suspect = misled or probe.fit.noise.has_events or may_drift or data.feedback
         is_needless = chosen.is_white and probe.score >= chosen.score
         if not is_suspect and (is_needless or not leaves_noise(probe.fit, ROUGH_SLACK)):
             return free
@@ -164,8 +164,6 @@ def _is_to_be_believed(observed: Findings, free: Findings) -> bool:
     """Whether the noise model gives the better plant. If not, ``free`` learns from it."""
     rival, chosen = observed.chosen, free.chosen
     is_noise, holds = leaves_noise(rival.fit, SLACK), holds_under_its_controller(rival.fit)
-    if chosen.fit.noise.is_random_walk:
-        return is_noise
     # A free run learns some of any Gaussian disturbance: by chance, or from a loop's inputs.
     flattens = _bends(chosen) and not _bends(rival)
     is_plain = is_noise and rival.fit.noise.tail == np.inf and not flattens
@@ -175,6 +173,8 @@ def _is_to_be_believed(observed: Findings, free: Findings) -> bool:
     is_fair = bool(np.log(rms(chosen.fit.errors)).mean() < np.log(FAIR))
     if not rms(run.errors).max() < USELESS:
         return is_noise and not is_fair
+    if chosen.fit.noise.is_random_walk:
+        return is_noise
     excess = np.log(rms(run.errors) * rival.inflation / rms(chosen.errors)).mean()
     if excess < SAME_ERROR or (is_plain and (excess < LEARNT or not is_fair)):
         return True

@@ -15,7 +15,7 @@ from .fit import Fit
 from .noise import Noise, random_walk
 from .score import Candidate, comparison, plainest
 from .search import BRIEF_EFFORT, COSTLY_STEP, DESCENT_EFFORT, OUT_OF_REACH, Search
-from .stability import drifts
+from .stability import drifts, is_slow
 
 MOST_DIRECTIONS = 4
 FINEST = 1e-3  # of the linear model's error: a smaller one counts as none
@@ -64,9 +64,13 @@ class Selection:
         selection, floor = cls(search, families, dimension), search.floor
         selection._linear(noises)
         if search.may_fit_rates and drifts((linear := selection.candidates[0]).fit):
-            by_rate = cls(replace(search, floor=floor, tried=[]), families, dimension)
+            order = max(linear.fit.plant.layout.states, 2 * linear.fit.data.outputs)
+            afresh = replace(search, floor=floor, tried=[], most_order=order)
+            by_rate = cls(afresh, families, dimension)
             by_rate._linear([walk := random_walk(linear.fit.data.outputs)])
-            if by_rate.candidates[0].fit.plant.integrators:  # or else the sensor only wanders
+            # Or else the sensor only wanders. Feedback may bias an integrator into a slow pole.
+            fit = by_rate.candidates[0].fit
+            if fit.plant.integrators or (fit.data.feedback and is_slow(fit)):
                 selection, noises = by_rate, [walk]
         lead = selection.candidates[0]
         for family in rivals:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..dynamics.flow import UNMEASURED, whole
-from ..regression.held_out import correlation_time
+from ..regression.held_out import correlation_time, rms
 from .fit import Fit
 
 PERSISTENT = 0.05  # in score, for a plant that does not settle within the record
@@ -15,6 +15,7 @@ STRESS = 1.3  # times the fresh inputs
 RUN_AWAY = 100.0  # deviations of an output
 LONG_RUN = 100  # samples from which a run shows its own rate of growth
 FEW_ERRORS = 50
+SMOOTH = 0.25  # of some errors' size: the most that smooth ones change in a sample
 INTEGRATING = 1e-7  # a rate of growth below this is an exact integrator's
 NUDGE = 1e-7  # of a standardised state
 FADED = 1e-4  # of a nudge: less is lost in rounding
@@ -59,10 +60,14 @@ def persists(fit: Fit) -> bool:
 
 def drifts(fit: Fit) -> bool:
     """Whether a free run integrates its own errors, which leaves it only a few independent ones."""
-    if fit.data.feedback:  # there the changes of the errors are those of the controller too
-        return False
-    is_slow = fit.growth_rate > -fit.data.slow_pole
-    return is_slow and correlation_time(fit.errors) > len(fit.data) / FEW_ERRORS
+    if fit.data.feedback:  # a controller hides the drift, and answers any rough part of the errors
+        return is_slow(fit) and bool((rms(np.diff(fit.errors)) < SMOOTH * rms(fit.errors)).all())
+    return is_slow(fit) and correlation_time(fit.errors) > len(fit.data) / FEW_ERRORS
+
+
+def is_slow(fit: Fit) -> bool:
+    """Whether the plant's slowest pole may be an integrator."""
+    return fit.growth_rate > -fit.data.slow_pole
 
 
 def _predictor_rate(fit: Fit) -> float:

@@ -70,8 +70,10 @@ def _at_full_rate(fit: Fit, size: int, whole: EstimationData) -> Fit:
         pole = np.clip(poles, FASTEST, 1) ** (1 / size)
         arma = np.array([pole, noise.arma[1, :, 0].clip(0.01, 1) / size])[:, :, None]
     noise = replace(noise, arma=arma, breaks=tuple(size * place for place in noise.breaks))
-    start = Fit.of(whole, replace(plant, matrix=matrix, taps=taps).masked(), noise)
-    return start.optimised(10, "noise")
+    plant = replace(plant, matrix=matrix, taps=taps).masked()
+    # A gain that suited the means may make the predictor of single samples diverge.
+    starts = [Fit.of(whole, own, noise) for own in (plant, plant.having(at.x, at.e, 0))]
+    return min(starts, key=lambda start: start.point.cost).optimised(10, "noise")
 
 
 def _root(A: Array, size: int) -> Array:

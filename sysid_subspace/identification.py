@@ -113,6 +113,7 @@ def identify(
         dimension = 0  # one step cannot tell a nonlinearity from dynamics
 
     with searching(rng) as search:
+        search.floor *= searched.briskness
         if size > 1:
             search.floor += decimation.negligible(records) / searched.scale[: searched.outputs]
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._arrays import Array, spread
-from ..regression.held_out import correlation, correlation_time
+from ..regression.held_out import correlation, correlation_time, rms
 from ..signals.data import Data, require_variation, stretches
 from ..signals.lags import columns, lagged
 
@@ -16,6 +16,7 @@ BLOCKS = 8  # that a stretch is cut into, to make fresh inputs
 LONGEST_FADE = 100  # samples
 LARGER = 1.1  # so that a model on the brink of running away does
 FRESH_SAMPLES = 3000  # at least
+BRISK, LEAST_BRISKNESS = 0.1, 0.02  # a change in a sample, in deviations; and a share of that
 STEP_TEST = 2  # changes of the inputs, at most
 SHORTEST_HORIZON = 100  # samples: short records do not make every lag an integrator
 MEMORIES = 30  # in a piece of an excerpt
@@ -123,6 +124,13 @@ class EstimationData:
         """For each output, a bound on the deviation of its white noise."""
         Y, t = self.values[:, : self.outputs], self.rows[self.rows > 1]
         return np.sqrt(np.mean((Y[t] - 2 * Y[t - 1] + Y[t - 2]) ** 2, axis=0) / 6) + 1e-9
+
+    @cached_property
+    def briskness(self) -> Array:
+        """For each output 1, or less if it changes little in a sample and so predicts finely."""
+        Y = self.values[:, : self.outputs]
+        changes = rms((Y[self.rows] - Y[self.rows - 1]).T)
+        return np.clip(changes / BRISK, LEAST_BRISKNESS, 1)
 
     @cached_property
     def barely_excited(self) -> bool:

@@ -107,7 +107,8 @@ def assessed(fit: Fit, floor: Array | float, fitting: str = "all") -> Candidate:
     data, count = fit.data, fit.data.counts.sum()
     validation, parameters = cross_validated(equations), max(equations.degrees_of_freedom, 1)
     fresh = 0.0
-    if fitting == "all" and not (data.feedback and fit.noise.filters):
+    is_corrected = fit.noise.filters and not fit.noise.is_random_walk
+    if fitting == "all" and not (data.feedback and is_corrected):
         fresh = min(_fresh_variance(fit, equations, validation.covariance), MOST_VARIANCE)
     variances = np.maximum([validation.variance, fresh], validation.variance)
     variances *= len(data.values) / data.total  # the final fit has every sample

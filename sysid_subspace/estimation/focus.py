@@ -73,10 +73,10 @@ def best_selection(
     # The search under a noise model goes first where the linear models point to it.
     linear, observed = free.candidates[0], None
     disturbed.most_order = max(linear.fit.plant.layout.states, 2 * data.outputs) + NOISE_STATES
-    if _may_mimic_a_drift(linear.fit):  # no single move leads from such a pole to a ramp
+    if may_drift := _may_mimic_a_drift(linear.fit):  # no single move leads from there to a ramp
         noises.append(Noise(ramp=np.zeros(data.outputs)))
     is_biased = holds_under_its_controller(linear.fit) is False
-    if is_biased or _is_only_disturbed(linear, disturbed):
+    if is_biased or _is_disturbed(linear, disturbed):
         observed = _grown(select(disturbed, noises))
         fit = observed.chosen.fit
         if _is_explained(fit) or (is_biased and holds_under_its_controller(fit)):
@@ -94,7 +94,7 @@ def best_selection(
         return free
     if _bends(chosen):
         probe = disturbed.descended(chosen, 1, [disturbances.neighbours], PROBE_EFFORT)
-        may_drift = _may_mimic_a_drift(chosen.fit) or _may_mimic_a_drift(linear.fit)
+        may_drift |= _may_mimic_a_drift(chosen.fit)
         is_suspect = misled or probe.fit.noise.has_events or may_drift or data.feedback
         is_needless = chosen.is_white and probe.score >= chosen.score
         if not is_suspect and (is_needless or not leaves_noise(probe.fit, ROUGH_SLACK)):
@@ -109,11 +109,16 @@ def best_selection(
     return observed if misled or _is_to_be_believed(observed, free) else free
 
 
-def _is_only_disturbed(linear: Candidate, disturbed: Search) -> bool:
-    """Whether levels, a ramp or a known loop's noise account for a linear model's errors."""
-    if linear.is_white or step_cost(linear.fit) > COSTLY_STEP:
+def _is_disturbed(linear: Candidate, disturbed: Search) -> bool:
+    """Whether a linear model shows a drift, levels or a ramp, or only a known loop's noise."""
+    if step_cost(linear.fit) > COSTLY_STEP:
         return False
-    return _is_explained(disturbed.descended(linear, moves=[_gaussian], effort=PROBE_EFFORT).fit)
+    if _may_mimic_a_drift(linear.fit) and not linear.fit.noise.is_random_walk:
+        return True
+    if linear.is_white:
+        return False
+    fit = disturbed.descended(linear, moves=[_gaussian], effort=PROBE_EFFORT).fit
+    return fit.noise.has_events or _is_explained(fit)
 
 
 def _grown(found: Found) -> Found:

@@ -133,9 +133,10 @@ class Selection:
         ladders: list[list[Candidate]] = []
         lead: Candidate | None = None
         for family in reversed(self.families):  # the last is the quickest on many signals
-            ladder = [own for start in noises for own in family.linear(self.search, start, lead)]
-            ladders.insert(0, ladder)
-            lead = min(filter(None, [lead, *ladder]), key=lambda own: own.score, default=None)
+            ladders.insert(0, ladder := [])
+            for noise in noises:
+                ladder += family.linear(self.search, noise, lead)
+                lead = min(filter(None, [lead, *ladder]), key=lambda own: own.score, default=None)
         if lead is not None and step_cost(lead.fit) > COSTLY_STEP:
             level = [
                 own for own in ladders if own and best_of(own).score <= lead.score + CLEAR_GAIN

@@ -23,6 +23,7 @@ import intervals
 import numpy as np
 import paper_examples
 import public_records
+import servos
 import static_maps
 import timings
 
@@ -126,6 +127,11 @@ def oversampling():
     return [monte_carlo(f"{n} times", 40, disturbed.oversampled, n) for n in (10, 100, 500)]
 
 
+def servos_in_closed_loop():
+    for case, sticks in {"with friction": True, "linear": False}.items():
+        yield monte_carlo(case, 30, servos.trial, sticks)
+
+
 def bands():
     return intervals.pooled(each_seed(FIRST_SEED, 210, intervals.trial))
 
@@ -144,7 +150,7 @@ TABLES = {  # each with the environment variables that it needs
     **dict.fromkeys([accuracy, breadth, honesty, paper, uniformity], ()),
     **dict.fromkeys([tanh_plant, linear_plants, random_plants, random_cascades], ()),
     **dict.fromkeys([hidden_state_plants, predictions, oversampling], ()),
-    **dict.fromkeys([disturbed_linear, disturbed_saturation, bands], ()),
+    **dict.fromkeys([disturbed_linear, disturbed_saturation, servos_in_closed_loop, bands], ()),
     **dict.fromkeys([records, drone, deployment.estimator_on_tanks], ("SYSID_DATA",)),
     **dict.fromkeys([deployment.exported_code, deployment.deployed_speed], ()),
     **dict.fromkeys([deployment.estimator_accuracy, deployment.predictive_control], ()),

@@ -1,5 +1,6 @@
 """Times through Python and the command line, how they scale, and the peers beside them."""
 
+import ctypes
 import json
 import os
 import subprocess
@@ -16,6 +17,7 @@ import disturbed
 import hidden_states
 import numpy as np
 import pandas as pd
+import peers
 import public_records
 import static_maps
 from scipy.linalg import block_diag
@@ -195,6 +197,24 @@ def start_up():
             }
 
 
+def traced_megabytes(call):
+    """The peak of Python's and numpy's allocations, which misses those of pandas' parser."""
+    tracemalloc.start()
+    seconds(call, 1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def resident_megabytes(call):
+    """How far the process's resident memory rises, on Linux with glibc."""
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = peers.peak_megabytes()
+    seconds(call, 1)
+    return peers.peak_megabytes() - before
+
+
 def scaling():
     names = "read", "decompose", "identify", "identify_wiener_hammerstein", "simulate", "band"
     measured = {name: [] for name in names}
@@ -202,18 +222,16 @@ def scaling():
         with tempfile.TemporaryDirectory() as folder:
             available = calls(samples, Path(folder))
             for name in names:
-                took = seconds(available[name])
-                tracemalloc.start()
-                seconds(available[name], 1)
-                measured[name].append((took, tracemalloc.get_traced_memory()[1] / 1e6))
-                tracemalloc.stop()
+                measures = seconds, traced_megabytes, resident_megabytes
+                measured[name].append([measure(available[name]) for measure in measures])
     for name, (small, large) in measured.items():
         yield {
             "call": name,
             "1,000,000 samples, s": large[0],
-            "MB": large[1],
+            "resident MB": large[2],
             "time over 100,000's": large[0] / small[0],
-            "memory over 100,000's": large[1] / small[1],
+            "traced memory, likewise": large[1] / small[1],
+            "resident memory, likewise": large[2] / small[2],
         }
 
 

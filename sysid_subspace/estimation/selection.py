@@ -113,7 +113,8 @@ class Selection:
 
     def offer(self, candidate: Candidate) -> None:
         """Take a candidate from elsewhere into account."""
-        self.best.append({candidate.dimension: self.search.descended(candidate, 1)})
+        found = self.search.descended(candidate, 1)
+        self.best.append({candidate.dimension: found if _replays(found, candidate) else candidate})
 
     def final_fits(self, whole: EstimationData) -> tuple[Fit, Fit]:
         """The chosen model and the baseline on all samples. One that fails there is dropped."""
@@ -264,15 +265,20 @@ def clearly_beats(wider: Candidate, simpler: Candidate, search: Search) -> bool:
     """Whether a direction earns its place.
 
     Under a noise model the errors are white, so a gain need not be spread along the record. But
-    predictions can gain while the plant gets worse, which a loop with a known controller shows.
+    predictions say little of how much better or worse the plant is. A known loop's replay does.
     """
     found = comparison(simpler, wider, search.floor)
     if not search.disturbed:
         return found.useful
     is_decisive = found.gain > CLEAR_GAIN and found.gain * len(wider.fit.data) > DECISIVE
-    if not (is_decisive or found.useful):
-        return False
-    return wider.replay_error <= (1 + CLEAR_GAIN) * simpler.replay_error
+    if is_decisive or found.useful:
+        return _replays(wider, simpler)
+    return found.gain > 0 and wider.replay_error < simpler.replay_error / 2
+
+
+def _replays(candidate: Candidate, other: Candidate) -> bool:
+    """Whether the record's loop runs as well again with this plant as with the other."""
+    return candidate.replay_error <= (1 + CLEAR_GAIN) * other.replay_error
 
 
 def _taken_further(search: Search, linear: Candidate, lead: Candidate) -> Candidate:

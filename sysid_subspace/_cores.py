@@ -1,7 +1,6 @@
 """Work that is shared among the cores, with the same result on any number of them."""
 
 import os
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -9,12 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from itertools import pairwise
-from typing import TypeVar
-
-import numpy as np
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 MOST_CORES = 8
 SHARED_WORK = 3e7  # multiplications: for fewer, waking a thread takes longer than it saves
@@ -22,8 +15,7 @@ PARTS = 4
 
 
 def cores() -> int:
-    count = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min(count, MOST_CORES)
+    return min(os.process_cpu_count() or 1, MOST_CORES)
 
 
 class _Team:
@@ -65,26 +57,28 @@ def free_workers() -> int:
     return 1 if (team := _TEAM.get()) is None else 1 + max(team.idle, 0)
 
 
-def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def in_parallel[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
     """The function of each item, with the help of whichever cores are idle. Calls may nest."""
     team = _TEAM.get()
     if team is None or len(items) < 2 or not (count := team.take(len(items) - 1)):
         return list(map(function, items))
-    waiting, handling = deque([*range(len(items)), *[None] * (count + 1)]), np.geterr()
+    waiting = deque([*range(len(items)), *[None] * (count + 1)])
     results: dict[int, Result] = {}
     failed = threading.Event()
 
     def work() -> None:
         try:
-            with np.errstate(**handling):
-                while not failed.is_set() and (index := waiting.popleft()) is not None:
-                    results[index] = function(items[index])
+            while not failed.is_set() and (index := waiting.popleft()) is not None:
+                results[index] = function(items[index])
         except BaseException:
             failed.set()
             raise
         finally:
             team.give(1)
 
+    # The context carries the team, and numpy's handling of errors.
     helpers = [team.pool.submit(copy_context().run, work) for _ in range(count)]
     try:
         work()
@@ -96,7 +90,7 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> li
     return [results[index] for index in range(len(items))]
 
 
-def in_parts(function: Callable[[slice], Result], rows: int, work: float) -> list[Result]:
+def in_parts[Result](function: Callable[[slice], Result], rows: int, work: float) -> list[Result]:
     """The function of some slices of the rows, which depend only on the multiplications of work."""
     count = PARTS if work > SHARED_WORK else 1
     edges = [rows * part // count for part in range(count + 1)]

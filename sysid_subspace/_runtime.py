@@ -11,10 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 PathLike = str | os.PathLike[str]
 
 
@@ -74,7 +72,9 @@ _THREAD_LIMIT = _ThreadLimit()
 READING = threading.RLock()
 
 
-def single_threaded(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def single_threaded[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """Hold BLAS to one thread during a call.
 
     The matrices here are small, and numpy's and scipy's thread pools slow each other down.

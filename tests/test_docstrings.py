@@ -57,9 +57,11 @@ def sections(text):
 @pytest.mark.parametrize(("item", "is_called"), list(public()))
 def test_a_docstring_names_each_parameter_and_what_is_returned(item, is_called):
     assert inspect.getdoc(item)
+    # Editors ask for signatures too, which fails if an annotation names what was never imported.
+    signature = inspect.signature(item) if callable(item) else None
     if not is_called:
         return
-    found, signature = sections(inspect.getdoc(item)), inspect.signature(item)
+    found = sections(inspect.getdoc(item))
     entries = re.findall(r"^\S[^:\n]*", found.get("Parameters", ""), re.M)
     documented = {name.strip("* ") for entry in entries for name in entry.split(",")}
     assert documented == set(signature.parameters) - {"self"}

@@ -41,4 +41,6 @@ def test_the_seed_of_the_input_does_not_make_the_noise_its_copy():
     assert abs(np.corrcoef(noise, U)[0, 1]) < 0.2
     assert noise.std() == pytest.approx(0.1, rel=0.1)
     y = plant.simulate(U, process_noise=0.1, rng=0).y
-    assert np.std(y[1:] - list(map(plant.law, y[:-1], U[:-1]))) == pytest.approx(0.1, rel=0.1)
+    assert np.std(y[1:] - list(map(plant.law, y[:-1], U[:-1], strict=True))) == pytest.approx(
+        0.1, rel=0.1
+    )

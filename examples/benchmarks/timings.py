@@ -144,7 +144,7 @@ def fourteen_modes(rng):
 def short_records(rng, count):
     u = rng.normal(size=(count, 8))
     y = lfilter([0, 0.5], [1, -0.6], np.tanh(u)) + 0.01 * rng.normal(size=u.shape)
-    return list(map(sid.Data, u, y))
+    return list(map(sid.Data, u, y, strict=True))
 
 
 def on_cores(cores, call):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def request(
     arguments: Namespace, inputs: Sequence[str] = (), outputs: Sequence[str] = ()
-) -> "Request":
+) -> Request:
     from ..signals.assembly import Request
     from ..signals.tables import NameOrIndex
 

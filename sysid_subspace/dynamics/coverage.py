@@ -24,7 +24,7 @@ class Coverage:
     signals: Array  # rows [u, y] of the record, with each signal's extremes; none in format 1
 
     @classmethod
-    def of(cls, V: Array, rho: Array, U: Array, Y: Array) -> "Coverage":
+    def of(cls, V: Array, rho: Array, U: Array, Y: Array) -> Coverage:
         """From rows v, the first at the record's start, and all of rho, the inputs and outputs."""
         scale = np.where(np.ptp(V, axis=0) > 0, V.std(axis=0), 1)
         points, y = V[spread(len(V), POINTS)], (Y.mean(axis=0), Y.std(axis=0))

@@ -102,7 +102,7 @@ class FlowGraph(NamedTuple):
     table: Array  # of f, as ``Nonlinearity.table``
 
     @classmethod
-    def of(cls, layout: Layout, matrix: Array, table: Array, kept: Any = False) -> "FlowGraph":
+    def of(cls, layout: Layout, matrix: Array, table: Array, kept: Any = False) -> FlowGraph:
         """From a square matrix. Entries under the mask ``kept`` get a place even if zero."""
         rows, columns = np.nonzero((matrix != 0) | kept)
         ends = np.searchsorted(rows, np.arange(len(matrix) + 1)).astype(np.uint32)

@@ -1,5 +1,7 @@
 """The interface that every model family shares."""
 
+from __future__ import annotations  # public signatures name types that are imported late
+
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable
@@ -51,7 +53,7 @@ class Model(Simulator):
 
     @property
     @abstractmethod
-    def baseline(self) -> "Model":
+    def baseline(self) -> Model:
         """The best linear model."""
 
     @abstractmethod
@@ -334,7 +336,7 @@ class Model(Simulator):
             named["dt"] = float(dt)
         return nonlinear_system(self.system, rho_outputs, **named)
 
-    def estimator(self, *, disturbance: bool = False) -> "Estimator":
+    def estimator(self, *, disturbance: bool = False) -> Estimator:
         """An extended Kalman filter with nothing to tune, to follow the plant sample by sample.
 
         Parameters

@@ -23,7 +23,7 @@ class NoiseModel:
     arma: Array
 
     @classmethod
-    def white(cls, states: int, outputs: int) -> "NoiseModel":
+    def white(cls, states: int, outputs: int) -> NoiseModel:
         """No gain and no disturbance.
 
         :meta private:

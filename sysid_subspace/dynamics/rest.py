@@ -32,7 +32,7 @@ class Equilibrium:
     stable: bool  #: whether the model returns to it under that constant input
 
     @classmethod
-    def at(cls, system: System, v: Array) -> "Equilibrium":
+    def at(cls, system: System, v: Array) -> Equilibrium:
         """At a row v = [x, u].
 
         :meta private:

@@ -115,7 +115,7 @@ class Model(Struct, tag_field="family"):
 class NARX(Model, tag="narx"):
     decomposition: Decomposition
     lags: dict[str, list[Count]]  # by name; the signals' order is that of outputs, then inputs
-    linear: "AnyModel | None"
+    linear: AnyModel | None
 
 
 class HiddenState(Model, tag="state_space"):
@@ -125,7 +125,7 @@ class HiddenState(Model, tag="state_space"):
     state_root: Array
     readings: tuple[str, ...]
     state_readings: tuple[str, ...]
-    linear: "AnyModel | None"
+    linear: AnyModel | None
 
 
 class WienerHammerstein(Model, tag="wiener-hammerstein"):
@@ -137,7 +137,7 @@ class WienerHammerstein(Model, tag="wiener-hammerstein"):
     adequate: bool
     trials: list[Column]
     rho_sample: Array
-    linear: "AnyModel | None"
+    linear: AnyModel | None
 
 
 AnyModel = NARX | HiddenState | WienerHammerstein

@@ -67,7 +67,7 @@ class System:
         """A free run from the state x."""
         return run_of(self.graph, x, U, UNMEASURED, states)
 
-    def in_states(self, to_new: Array, origin: Array, names: list[str]) -> "System":
+    def in_states(self, to_new: Array, origin: Array, names: list[str]) -> System:
         """The same system in the states to_new · (x − origin)."""
         x, to_old = self.layout.x, np.linalg.inv(to_new)
         linear, injection, selection = (
@@ -84,7 +84,7 @@ class System:
         linear[x], injection[x] = to_new @ linear[x], to_new @ injection[x]
         return System(linear, injection, selection, offset, f, names)
 
-    def delayed(self, delays: list[int], inputs: tuple[str, ...]) -> "System":
+    def delayed(self, delays: list[int], inputs: tuple[str, ...]) -> System:
         """With each input held back by some samples, in more states after the present ones."""
         n = len(self.states)
         held = [(i, lag + 1) for i, delay in enumerate(delays) for lag in range(delay)]

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from .._arrays import Array
-from .._runtime import Result
 from ..regression.held_out import correlation, robust_deviation
 from ..structure.evidence import GROSS
 from ..structure.wording import plural
@@ -19,7 +18,7 @@ AROUND, MOST_IN_A_BURST = 15, 3  # samples
 ECHO_LAGS = 300
 
 
-def without_outliers(
+def without_outliers[Result](
     data: EstimationData, fitted: Callable[[EstimationData], tuple[Result, Fit]], notes: list[str]
 ) -> tuple[Result, Fit]:
     """Fit, and again without the outliers that the errors show, which ``notes`` then counts."""

@@ -62,7 +62,7 @@ def cross_validated(equations: GaussNewton, smoothing: int = 1) -> CrossValidati
     # What one more step would take from the errors is no sign of leverage, so it is set apart.
     steps = [equations.reduced[1] @ root]
     if starts:
-        steps += map(np.matmul, equations.local_descent, equations.local_roots)
+        steps += map(np.matmul, equations.local_descent, equations.local_roots, strict=True)
     errors = errors - basis @ np.concatenate(steps, dtype=np.float32)
     unfinished = max(total - errors @ errors, 0)
 

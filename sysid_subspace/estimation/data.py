@@ -49,7 +49,7 @@ class EstimationData:
     input_noise: tuple[float, ...] = ()  # the deviation of what was taken out of each logged input
 
     @classmethod
-    def of(cls, records: list[Data], history: int, least: int) -> "EstimationData":
+    def of(cls, records: list[Data], history: int, least: int) -> EstimationData:
         """Refuses records with fewer than ``least`` samples to fit."""
         require_variation(records)
         outputs, pieces, places, offset = len(records[0].outputs), [], [], 0
@@ -160,7 +160,7 @@ class EstimationData:
         return (30 if self.feedback else 10) / (self.longest.stop - self.longest.start)
 
     def may_integrate(self, poles: Array) -> bool:
-        return not self.stable and abs(1 - poles).min(initial=1) < self.slow_pole
+        return not self.stable and float(abs(1 - poles).min(initial=1)) < self.slow_pole
 
     @property
     def slowest_decay(self) -> float:
@@ -172,7 +172,7 @@ class EstimationData:
         times = self.rows[spread(len(self), most)]
         return lagged(self.values, times, *columns(lags)), self.values[times]
 
-    def without(self, wrong: Array) -> "EstimationData":
+    def without(self, wrong: Array) -> EstimationData:
         """With the outputs under a mask, (N, outputs), treated as missing."""
         values, known = self.values.copy(), self.known & ~wrong
         for first, last in pairwise(self.edges):
@@ -182,14 +182,14 @@ class EstimationData:
                     column[~good] = np.interp(times[~good], times[good], column[good])
         return replace(self, values=values, known=known)
 
-    def pieces(self, spans: list[tuple[int, int]]) -> "EstimationData":
+    def pieces(self, spans: list[tuple[int, int]]) -> EstimationData:
         """These ranges of samples, each with the history before it, as stretches of their own."""
         parts = [np.arange(first - self.history, last) for first, last in spans]
         taken, edges = np.concatenate(parts), np.cumsum([0, *map(len, parts)])
         chosen = {name: getattr(self, name)[taken] for name in ("values", "known", "places")}
         return replace(self, edges=edges, **chosen)
 
-    def excerpt(self, most: int) -> "EstimationData":
+    def excerpt(self, most: int) -> EstimationData:
         """About ``most`` samples, in a few pieces that are spread out and reach the extremes.
 
         Short pieces would hide the drift of a slow plant and the damping of a resonant one, so
@@ -220,7 +220,7 @@ class EstimationData:
         return self if total == len(self) else self.pieces(sorted(chosen))
 
     @cached_property
-    def fresh(self) -> "EstimationData":
+    def fresh(self) -> EstimationData:
         """Other inputs of the same kind: blocks of these, shuffled, faded, and a little larger.
 
         Each stretch is as long as the longest here, and begins as that does. Sudden joins would

@@ -23,7 +23,7 @@ class Effort:
         """Nominal ones, of one core."""
         return self._nanoseconds / 1e9
 
-    def inherit(self, other: "Effort") -> None:
+    def inherit(self, other: Effort) -> None:
         """A search that follows another has less to spend."""
         self._nanoseconds = max(self._nanoseconds, round(INHERITED * other._nanoseconds))
 

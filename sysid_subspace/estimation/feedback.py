@@ -81,7 +81,7 @@ class _Law:
     def is_a_controller(self) -> bool:
         """A law that is unstable by itself has taken in the motion of a smooth set point."""
         poles = np.roots(np.append(1, -self.coefficients[self.Y.shape[1] : -1]))
-        return self.is_obeyed and abs(poles).max(initial=0) < 1 + INTEGRAL
+        return self.is_obeyed and float(abs(poles).max(initial=0)) < 1 + INTEGRAL
 
     @property
     def has_set_point_steps(self) -> bool:
@@ -110,7 +110,7 @@ class _Law:
                 (self.u, self.Y),
                 (self.u - self.U[:, 0], np.hstack([self.Y, np.diff(self.U)])),
             ]
-        return (
+        return bool(
             self.determined
             and least > 100 * STILL
             and any(remainder(*law).std() < least for law in laws)

@@ -38,12 +38,12 @@ class Fit:
     trials: int = 0
 
     @classmethod
-    def of(cls, data: EstimationData, plant: Structure, noise: Noise) -> "Fit":
+    def of(cls, data: EstimationData, plant: Structure, noise: Noise) -> Fit:
         """Starting from the most likely states."""
         starts = plant.start_prior(data, data.rows[noise.spans(data)[:, 0]])[0]
         return cls(data, plant, noise, starts, np.zeros((len(starts), noise.states(data.outputs))))
 
-    def on(self, data: EstimationData) -> "Fit":
+    def on(self, data: EstimationData) -> Fit:
         """The same model on other samples, with its initial states fitted there.
 
         Where this run passed through those samples, they start from its states.
@@ -57,12 +57,12 @@ class Fit:
         starts = np.where(is_known[:, None], self.signals[rows, self.plant.layout.x], fit.starts)
         return replace(fit, starts=starts).optimised(5, "none")
 
-    def having(self, plant: Structure, states: Array | None = None) -> "Fit":
+    def having(self, plant: Structure, states: Array | None = None) -> Fit:
         """With another plant. ``states``, (rows, states), is its run, if its states are others."""
         starts = self.starts if states is None else states[self.spans[:, 0]]
         return Fit(self.data, plant, self.noise, starts, self.noise_starts)
 
-    def under(self, noise: Noise) -> "Fit":
+    def under(self, noise: Noise) -> Fit:
         """With another noise model, and the plant's run and the levels as they were."""
         first, outputs = noise.spans(self.data)[:, 0], self.data.outputs
         plant = self.plant
@@ -74,7 +74,7 @@ class Fit:
             noise_starts[:, -outputs:] = self.noise_starts[span, -outputs:]
         return Fit(self.data, plant, noise, self.signals[first, plant.layout.x], noise_starts)
 
-    def bare(self) -> "Fit":
+    def bare(self) -> Fit:
         """Without the runs and derivatives that this one holds on to."""
         fit = replace(self)
         fit.misfit, fit.variances, fit.parameters = self.misfit, self.variances, self.parameters
@@ -174,9 +174,7 @@ class Fit:
         )
         return pushes[:, np.r_[own.x, joint.u.stop - own.inputs : joint.size]]
 
-    def optimised(
-        self, iterations: int, fitting: str = "all", tolerance: float = TOLERANCE
-    ) -> "Fit":
+    def optimised(self, iterations: int, fitting: str = "all", tolerance: float = TOLERANCE) -> Fit:
         """After damped Gauss–Newton steps in what ``fitting`` names: see :class:`Parameters`.
 
         A linear free run that is stable stays so, since it would follow no other record. Where the
@@ -190,7 +188,7 @@ class Fit:
             return self._minimum(iterations, fitting, tolerance, guarded=True)
         return fit
 
-    def _minimum(self, iterations: int, fitting: str, tolerance: float, guarded: bool) -> "Fit":
+    def _minimum(self, iterations: int, fitting: str, tolerance: float, guarded: bool) -> Fit:
         predictor, start = self._posed(fitting)
         first = np.fmin(DAMPING_SHARE * start.variances.min(), MOST_FIRST_DAMPING)
         least_gain, damping = (
@@ -226,7 +224,7 @@ class Fit:
             fit.predictor, fit.point = predictor, best.point
         return fit
 
-    def conditioned(self) -> "Fit":
+    def conditioned(self) -> Fit:
         """The same model, in coordinates that suit the optimiser and the priors."""
         if not abs(self.signals).max() < RUNAWAY:
             return self

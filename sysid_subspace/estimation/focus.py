@@ -6,7 +6,7 @@ model's own shortfall, a noise model would hide them, and the plant would simula
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -55,10 +55,7 @@ class Findings(Protocol):
     def offer(self, candidate: Candidate) -> None: ...
 
 
-Found = TypeVar("Found", bound=Findings)
-
-
-def best_selection(
+def best_selection[Found: Findings](
     search: Search, select: Callable[[Search, list[Noise]], Found], focus: str, data: EstimationData
 ) -> Found:
     """``select`` finds the linear models, from some first guesses at the noise."""
@@ -121,7 +118,7 @@ def _is_disturbed(linear: Candidate, disturbed: Search) -> bool:
     return fit.noise.has_events or _is_explained(fit)
 
 
-def _grown(found: Found) -> Found:
+def _grown[Found: Findings](found: Found) -> Found:
     found.grow()
     return found
 

@@ -55,10 +55,10 @@ class Noise:
             max(len(self.breaks), int(self.levels)) + int(self.ramp is not None)
         )
 
-    def without_events(self) -> "Noise":
+    def without_events(self) -> Noise:
         return replace(self, levels=False, breaks=(), ramp=None)
 
-    def white(self) -> "Noise":
+    def white(self) -> Noise:
         """With only the levels, steps and ramp kept."""
         return Noise(levels=self.levels, breaks=self.breaks, ramp=self.ramp)
 
@@ -104,7 +104,7 @@ class Noise:
             matrix[levels, levels] = matrix[at.e, levels] = np.eye(outputs)
         return joint
 
-    def parted(self, plant: Structure, joint: Structure) -> tuple[Structure, "Noise"]:
+    def parted(self, plant: Structure, joint: Structure) -> tuple[Structure, Noise]:
         """The plant and this noise model, with the values of a predictor that joins them."""
         at, states, noise = joint.layout, plant.layout.states, self
         kept = np.r_[:states, at.u.start : at.u.start + plant.layout.inputs, at.one : at.size]

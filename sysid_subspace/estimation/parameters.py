@@ -107,7 +107,7 @@ class Parameters:
         count = len(graph.entries)
         return FlowGraph(*graph[:3], numbers[:count], numbers[count:].reshape(graph.table.shape))
 
-    def at(self, theta: Array) -> "Parameters":
+    def at(self, theta: Array) -> Parameters:
         """The same parameters with other values."""
         other, matrix, basis = copy(self), self.joint.matrix.copy(), self.joint.basis
         other.theta, other.graph = theta, self.graph_at(theta)

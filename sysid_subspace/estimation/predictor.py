@@ -47,7 +47,7 @@ class Predictor:
         )
         self.start_mean[:, own], self.start_precision[own, own] = mean, precision
 
-    def around(self, point: Point) -> "Predictor":
+    def around(self, point: Point) -> Predictor:
         """The same problem, with the parameters at a point's values."""
         other = copy(self)
         other.parameters = self.parameters.at(point.theta)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from .ringing import without_false_ringing
 from .score import Candidate, assessed, rough_score
 from .stability import instability
 
-Item = TypeVar("Item")
 Move = Callable[[Fit], Iterable[Fit]]
 
 HEAT = 4  # steps in a race's first round; a third of the starts go on, for twice as many
@@ -82,7 +81,7 @@ class Search:
     correlation_time: float = 1.0
     is_white: bool = False
 
-    def anew(self, **settings: Any) -> "Search":
+    def anew(self, **settings: Any) -> Search:
         """A search that has tried nothing, and counts its own effort from here."""
         return replace(self, effort=Effort(self.effort.seconds), tried=[], **settings)
 
@@ -101,7 +100,7 @@ class Search:
         """Judge the coming starts by what this candidate's errors are like."""
         self.correlation_time, self.is_white = best.correlation_time, best.is_white
 
-    def each(self, function: Callable[[Fit], Item], fits: list[Fit]) -> list[Item]:
+    def each[Item](self, function: Callable[[Fit], Item], fits: list[Fit]) -> list[Item]:
         """The function of each fit, on all cores where that pays."""
         self.bar.update(len(fits))
         if fits and step_cost(fits[0]) > SHARED_STEP:

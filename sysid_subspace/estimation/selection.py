@@ -59,7 +59,7 @@ class Selection:
         dimension: int | None,
         search: Search,
         noises: list[Noise],
-    ) -> "Selection":
+    ) -> Selection:
         """Search the families' linear models. The ``rivals`` only compete for the baseline."""
         selection, floor = cls(search, families, dimension), search.floor
         selection._linear(noises)

@@ -32,17 +32,17 @@ class Basis:
     precision: Array  # (K,): of the prior on each weight
 
     @classmethod
-    def none(cls) -> "Basis":
+    def none(cls) -> Basis:
         return cls(BasisFunctions.none(0), np.zeros(0), np.zeros(0, dtype=np.int64), np.zeros(0))
 
     def __len__(self) -> int:
         return len(self.functions)
 
-    def __getitem__(self, chosen: Array) -> "Basis":
+    def __getitem__(self, chosen: Array) -> Basis:
         parts = self.weights, self.channels, self.precision
         return Basis(self.functions[chosen], *(part[chosen] for part in parts))
 
-    def plus(self, functions: BasisFunctions, channel: int, weights: Any = 0.0) -> "Basis":
+    def plus(self, functions: BasisFunctions, channel: int, weights: Any = 0.0) -> Basis:
         """With more functions in one channel."""
         ones = np.ones(len(functions), dtype=np.int64)
         return Basis(
@@ -52,7 +52,7 @@ class Basis:
             np.append(self.precision, ones * VAGUE),
         )
 
-    def over(self, matrix: Array, shift: Array | None = None) -> "Basis":
+    def over(self, matrix: Array, shift: Array | None = None) -> Basis:
         """Over new variables, where the old ones are matrix · new + shift."""
         return replace(self, functions=self.functions.over(matrix, shift))
 
@@ -118,11 +118,11 @@ class Structure(ABC):
     def start_prior(self, data: EstimationData, rows: Array) -> tuple[Array, Array]:
         """The mean of the state before each of these samples, (rows, states); its precision."""
 
-    def neighbours(self, fit: "Fit", rng: np.random.Generator) -> Iterator["Fit"]:
+    def neighbours(self, fit: Fit, rng: np.random.Generator) -> Iterator[Fit]:
         """Starts with other orders or delays than ``fit``."""
         return iter(())
 
-    def other_integrators(self, fit: "Fit") -> Iterator["Fit"]:
+    def other_integrators(self, fit: Fit) -> Iterator[Fit]:
         """Starts with a pole that is slow on the scale of the record made exact, or one freed."""
         return iter(())
 
@@ -130,7 +130,7 @@ class Structure(ABC):
         """Where one more direction may go."""
         return []
 
-    def conditioned(self, fit: "Fit") -> "Fit":
+    def conditioned(self, fit: Fit) -> Fit:
         """The same plant as ``fit``, in coordinates that suit the optimiser."""
         return fit
 

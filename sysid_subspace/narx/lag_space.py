@@ -25,7 +25,7 @@ class LagSpace:
     def free(self) -> Array:
         return np.array([given is None for given in self.given])
 
-    def unbound(self) -> "LagSpace":
+    def unbound(self) -> LagSpace:
         return replace(self, given=(None,) * len(self.given))
 
     def allows(self, lags: LagSets) -> bool:

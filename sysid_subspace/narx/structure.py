@@ -40,7 +40,7 @@ class Autoregression(Structure):
     @classmethod
     def of(
         cls, data: EstimationData, space: LagSpace, lags: LagSets, integrates: tuple[int, ...] = ()
-    ) -> "Autoregression":
+    ) -> Autoregression:
         """The linear model whose coefficients are all zero."""
         outputs = data.outputs
         blocks = [

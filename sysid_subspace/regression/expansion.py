@@ -25,7 +25,7 @@ class Expansion:
     coefficients: Array  # (1 + p + K, m): the constant, the linear term, the functions' weights
 
     @classmethod
-    def linear(cls, coefficients: Array) -> "Expansion":
+    def linear(cls, coefficients: Array) -> Expansion:
         return cls(np.zeros((0, len(coefficients) - 1)), BasisFunctions.none(0), coefficients)
 
     @property
@@ -50,7 +50,7 @@ class Expansion:
         """(m, N) from (p, N)."""
         return self.coefficients[1 : self.affine].T @ X + self.f.values((self.W @ X).T).T
 
-    def moved(self, change: Array, rows: int) -> "Expansion":
+    def moved(self, change: Array, rows: int) -> Expansion:
         """After a change of shape, ordered as in :meth:`Design.by_shape`.
 
         A step stays wide enough to hold a few of the rows for each regressor: only those can
@@ -61,22 +61,22 @@ class Expansion:
         functions = self.functions.moved(change[self.W.size :], narrowest)
         return Expansion(W, functions, self.coefficients)
 
-    def plus(self, functions: BasisFunctions) -> "Expansion":
+    def plus(self, functions: BasisFunctions) -> Expansion:
         """The same function, with more basis functions at zero weight."""
         coefficients = np.pad(self.coefficients, ((0, len(functions)), (0, 0)))
         return Expansion(self.W, self.functions + functions, coefficients)
 
-    def with_linear(self, linear: Array) -> "Expansion":
+    def with_linear(self, linear: Array) -> Expansion:
         """With these coefficients added to the constant and the linear term."""
         extra = np.pad(linear, ((0, len(self.functions)), (0, 0)))
         return replace(self, coefficients=self.coefficients + extra)
 
-    def only(self, chosen: Array) -> "Expansion":
+    def only(self, chosen: Array) -> Expansion:
         """With the functions that a boolean mask chooses."""
         coefficients = np.vstack([self.coefficients[: self.affine], self.weights[chosen]])
         return Expansion(self.W, self.functions[chosen], coefficients)
 
-    def widened(self, direction: Array, functions: BasisFunctions) -> "Expansion":
+    def widened(self, direction: Array, functions: BasisFunctions) -> Expansion:
         """The same function, with one more direction and basis functions of that one variable."""
         axes = np.eye(self.dimension + 1)
         W = np.vstack([self.W, direction])
@@ -84,7 +84,7 @@ class Expansion:
             functions.over(axes[-1:])
         )
 
-    def narrowed(self, X: Array) -> "Expansion":
+    def narrowed(self, X: Array) -> Expansion:
         """With the direction dropped along which the gradient varies least."""
         gradients = self.f.gradients((self.W @ X).T) @ self.W
         gradients = (gradients - gradients.mean(axis=0)).reshape(-1, len(X))
@@ -94,7 +94,7 @@ class Expansion:
         W = unit_rows(projected[best_rows])
         return replace(self, W=W, functions=self.functions.over(projected @ np.linalg.pinv(W)))
 
-    def designs(self, X: Array) -> "Iterator[tuple[slice, Design]]":
+    def designs(self, X: Array) -> Iterator[tuple[slice, Design]]:
         """The design of one chunk of columns after another."""
         return ((part, Design(self, X[:, part])) for part in chunks(X.shape[1]))
 

@@ -40,20 +40,20 @@ class BasisFunctions:
     groups: Array
 
     @classmethod
-    def none(cls, dimension: int) -> "BasisFunctions":
+    def none(cls, dimension: int) -> BasisFunctions:
         return group(np.zeros((0, dimension)), CORNER)
 
     def __len__(self) -> int:
         return len(self.shapes)
 
-    def __getitem__(self, chosen: Array) -> "BasisFunctions":
+    def __getitem__(self, chosen: Array) -> BasisFunctions:
         return BasisFunctions(*(field[chosen] for field in self._fields))
 
-    def __add__(self, other: "BasisFunctions") -> "BasisFunctions":
+    def __add__(self, other: BasisFunctions) -> BasisFunctions:
         other = replace(other, groups=other.groups + self.groups.max(initial=-1) + 1)
         return BasisFunctions(*map(np.concatenate, zip(self._fields, other._fields, strict=True)))
 
-    def apart(self) -> "BasisFunctions":
+    def apart(self) -> BasisFunctions:
         """With each step and corner in a group of its own, and so free to move."""
         own = self.groups.max(initial=0) + 1 + np.arange(len(self))
         groups = np.unique(np.where(self.shapes <= CORNER, own, self.groups), return_inverse=True)
@@ -116,7 +116,7 @@ class BasisFunctions:
         by_width = self.shapes[free, None] * values[free] - t[free] * slopes[free]
         return np.vstack([-slopes[free], by_width])
 
-    def moved(self, change: Array, narrowest_step: float) -> "BasisFunctions":
+    def moved(self, change: Array, narrowest_step: float) -> BasisFunctions:
         """After a change of the parameters in :meth:`free_derivatives`."""
         if len(change) == 0:
             return self
@@ -127,7 +127,7 @@ class BasisFunctions:
         widths[self.free] = (widths[self.free] * np.exp(stretch.clip(-1, 1))).clip(narrowest, 10)
         return replace(self, centres=centres, widths=widths)
 
-    def over(self, matrix: Array, shift: Array | None = None) -> "BasisFunctions":
+    def over(self, matrix: Array, shift: Array | None = None) -> BasisFunctions:
         """The same functions over new variables, where the old ones are matrix · new + shift."""
         centres = self.centres if shift is None else self.centres - self.directions @ shift
         return replace(self, directions=self.directions @ matrix, centres=centres)

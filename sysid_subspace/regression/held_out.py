@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -64,10 +64,7 @@ class _HasScore(Protocol):
     def score(self) -> float: ...
 
 
-Scored = TypeVar("Scored", bound=_HasScore)
-
-
-def best_of(candidates: Iterable[Scored]) -> Scored:
+def best_of[Scored: _HasScore](candidates: Iterable[Scored]) -> Scored:
     return min(candidates, key=lambda candidate: candidate.score)
 
 

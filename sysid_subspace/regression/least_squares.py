@@ -1,14 +1,13 @@
 """The damped least-squares loop that every fit here uses."""
 
 from collections.abc import Callable
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.linalg import lapack
 
 from .._arrays import Array
 
-Point = TypeVar("Point")
 FIRST_DAMPING = 1e-4
 SLIGHT_DAMPING = 1e-9
 SHORTER = 0.4  # of a step that leads uphill: this much is tried before another direction
@@ -50,7 +49,7 @@ class Quadratic(NamedTuple):
 Evaluation = tuple[float, Callable[[], LocalModel]]
 
 
-class Minimum(NamedTuple, Generic[Point]):
+class Minimum[Point](NamedTuple):
     point: Point
     cost: float
     stopped: str  #: "converged", "iteration limit", "no descent" or "diverged"
@@ -59,7 +58,7 @@ class Minimum(NamedTuple, Generic[Point]):
     trials: int  #: steps that were tried
 
 
-def minimise(
+def minimise[Point](
     start: Point,
     evaluate: Callable[[Point], Evaluation],
     move: Callable[[Point, Array], Point],

@@ -74,7 +74,7 @@ class Nonlinearity(Function):
         by_unit = self.weights[:, :, None] * self.functions.directions[:, None, :]
         return np.tensordot(slopes, by_unit, (0, 0)) + self.slope.T
 
-    def over(self, matrix: Array, shift: Array) -> "Nonlinearity":
+    def over(self, matrix: Array, shift: Array) -> Nonlinearity:
         """The same function of new variables, where the old ones are matrix · new + shift."""
         functions, offset = self.functions.over(matrix, shift), self.offset + shift @ self.slope
         return Nonlinearity(functions, self.weights, matrix.T @ self.slope, offset)

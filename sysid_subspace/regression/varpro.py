@@ -33,7 +33,7 @@ class Rows:
     def __len__(self) -> int:
         return self.X.shape[1]
 
-    def __getitem__(self, chosen: Array) -> "Rows":
+    def __getitem__(self, chosen: Array) -> Rows:
         if chosen.dtype == bool:
             chosen = np.flatnonzero(chosen)
         if len(chosen) == len(self):
@@ -69,7 +69,7 @@ class _Solution:
 
     def penalise(self, penalty: Array) -> None:
         self.matrices = [ridged(self.gram, row) for row in penalty]
-        self.coefficients = np.array(list(map(solve, self.matrices, self.moments)))
+        self.coefficients = np.array(list(map(solve, self.matrices, self.moments, strict=True)))
         explained = (self.coefficients * self.moments).sum(axis=1)
         self.variances = (self.totals - explained).clip(0) / len(self.rows) + self.rows.floor
 
@@ -207,7 +207,7 @@ def direction_error(rows: Rows, current: Fit) -> tuple[Array, Array]:
     inverse = _shape_inverse(hessian, shape.W)
     residuals = current.residuals(rows)
     window = covariance_window(residuals)
-    explained = list(map(solve, solution.matrices, solution.cross))
+    explained = list(map(solve, solution.matrices, solution.cross, strict=True))
     covariance = np.zeros((shape.W.size, shape.W.size))
     for start in range(0, len(rows), size := max(CHUNK, FEWEST_WINDOWS * window)):
         design = Design(shape, rows.X[:, start : start + size])

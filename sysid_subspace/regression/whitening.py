@@ -21,7 +21,7 @@ class Whitening:
     dependences: Array  # (p − rank, p): combinations of standardised z that never vary
 
     @classmethod
-    def of(cls, Z: Array) -> "Whitening":
+    def of(cls, Z: Array) -> Whitening:
         mean = Z[0] + sum((Z[part] - Z[0]).sum(axis=0) for part in chunks(len(Z))) / len(Z)
         triangle: Any = np.zeros((Z.shape[1], Z.shape[1]))
         for part in chunks(len(Z)):

@@ -36,7 +36,7 @@ class Grid(NamedTuple):
 def even_grid(times: Array) -> Grid | None:
     """The grid that strictly rising times follow, or None if they follow none."""
     steps = np.diff(times)
-    period, strides = steps.mean(), np.ones(len(steps))
+    period, strides = float(steps.mean()), np.ones(len(steps))
     exact = np.ptp(steps) < _EXACT * period
     if not exact:
         gaps, period = _gaps(steps)
@@ -45,7 +45,9 @@ def even_grid(times: Array) -> Grid | None:
     if not exact and not (_steps_agree(steps / period, gaps) and _rate_holds(offsets)):
         return None
     tolerance = min(min(np.ptp(offsets), 1) / len(steps), SAME_RATE)
-    return Grid(np.append(0, strides.cumsum()).astype(int), period, abs(offsets).max(), tolerance)
+    return Grid(
+        np.append(0, strides.cumsum()).astype(int), period, float(abs(offsets).max()), tolerance
+    )
 
 
 def _gaps(steps: Array) -> tuple[Array, float]:

@@ -99,7 +99,7 @@ class Data:
         *,
         time_unit: str | float | None = None,
         resample: float | None = None,
-    ) -> "Data":
+    ) -> Data:
         """A record from the columns of a pandas DataFrame, by the rules of :func:`read`.
 
         Parameters
@@ -130,7 +130,7 @@ class Data:
             return assemble([Table.of_frame(frame)], request)
 
     @classmethod
-    def from_response(cls, response: Any) -> "Data":
+    def from_response(cls, response: Any) -> Data:
         """A record from one trace of a python-control simulation.
 
         Parameters
@@ -151,7 +151,7 @@ class Data:
         u, y = (signal.reshape(-1, len(response.t)).T for signal in (response.u, response.y))
         return cls(u, y, float(steps.mean()), response.input_labels, response.output_labels)
 
-    def resample(self, dt: float) -> "Data":
+    def resample(self, dt: float) -> Data:
         """The record at another sampling time, filtered against aliasing.
 
         Inputs and outputs pass through the same filter, which has no delay, so the frequency
@@ -213,7 +213,7 @@ class Data:
     def __len__(self) -> int:
         return len(self.Y)
 
-    def __getitem__(self, samples: slice) -> "Data":
+    def __getitem__(self, samples: slice) -> Data:
         if not isinstance(samples, slice):
             raise TypeError("a record is cut with a slice of samples, such as data[:1000]")
         step = samples.step or 1

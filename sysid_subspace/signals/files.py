@@ -1,5 +1,7 @@
 """``read``: a record from a file as an instrument or a person saved it."""
 
+from __future__ import annotations  # public signatures name types that are imported late
+
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,9 +27,9 @@ _MOST_PAIRINGS = 1000  # of the sheets of several workbooks
 
 def read(
     path: PathLike | Sequence[PathLike],
-    inputs: "Keys",
-    outputs: "Keys",
-    time: "Key | None" = None,
+    inputs: Keys,
+    outputs: Keys,
+    time: Key | None = None,
     dt: float | None = None,
     sheet: str | int | None = None,
     *,
@@ -81,7 +83,7 @@ def read(
         return record_in(files, Request(inputs, outputs, time, dt, time_unit, resample))
 
 
-def sheets_for(files: "Sequence[Sheets]", request: "Request") -> list[tuple[str, ...]]:
+def sheets_for(files: Sequence[Sheets], request: Request) -> list[tuple[str, ...]]:
     """Each way to take one sheet from every file so that they have the columns."""
     from .assembly import joined
 
@@ -92,11 +94,11 @@ def sheets_for(files: "Sequence[Sheets]", request: "Request") -> list[tuple[str,
     ]
 
 
-def _chosen(files: "Sequence[Sheets]", names: Sequence[str]) -> "list[Table]":
+def _chosen(files: Sequence[Sheets], names: Sequence[str]) -> list[Table]:
     return [sheets[name] for sheets, name in zip(files, names, strict=True)]
 
 
-def record_in(files: "Sequence[Sheets]", request: "Request") -> Data:
+def record_in(files: Sequence[Sheets], request: Request) -> Data:
     """The record on the sheets, one from each file, that have the columns."""
     from .assembly import assemble
 
@@ -111,7 +113,7 @@ def record_in(files: "Sequence[Sheets]", request: "Request") -> Data:
         raise ValueError(f"{', '.join(table.source for table in tables)}: {problem}") from None
 
 
-def tables_in(path: PathLike, sheet: str | int | None = None) -> "Sheets":
+def tables_in(path: PathLike, sheet: str | int | None = None) -> Sheets:
     """The file's tables, by sheet."""
     path = Path(path)
     suffix, size = path.suffix.lower(), path.stat().st_size
@@ -134,7 +136,7 @@ def tables_in(path: PathLike, sheet: str | int | None = None) -> "Sheets":
     return {name: replace(table, source=path.name) for name, table in tables.items()}
 
 
-def _tables(path: Path, suffix: str, sheet: str | int | None) -> "Sheets":
+def _tables(path: Path, suffix: str, sheet: str | int | None) -> Sheets:
     from . import formats, labview
     from .delimited import delimited
 

@@ -41,7 +41,7 @@ class Overview:
     def __str__(self) -> str:
         rows = [[_printable(cell) for cell in row] for row in self.listing]
         widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
         return "\n".join([self.title, "", *lines, "", *map(_printable, self.findings)])
 
     def plot(self, ax: Any = None) -> Any:

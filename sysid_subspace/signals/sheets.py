@@ -26,7 +26,7 @@ class Layout:
     unread: dict[int, str]  # lines above the values that are no header, by row number
 
     @classmethod
-    def of(cls, rows: Sequence[Row], spaced: bool = False) -> "Layout":
+    def of(cls, rows: Sequence[Row], spaced: bool = False) -> Layout:
         """From the first rows of a sheet, as stripped text. ``spaced`` rows have no empty cells."""
         filled = [i for i, row in enumerate(rows) if any(row)]
         pattern = _usual_pattern([rows[i] for i in filled])

@@ -199,7 +199,7 @@ class _Lines:
     lengths: list[int]  #: of the stretches
 
     @classmethod
-    def of(cls, pieces: list[Array], delays: Array) -> "_Lines":
+    def of(cls, pieces: list[Array], delays: Array) -> _Lines:
         inputs, lost = delays.shape[1], int(delays.max())
         frequency, stretch, U, Y = [], [], [], []
         for index, piece in enumerate(pieces):

@@ -41,7 +41,7 @@ class Column:
     groups: tuple[str, ...] = ()  # the names of the matrix that it is a column of
     decimal: str = "."
     path: str = ""  # where it lies in a file of nested variables, with dots between the levels
-    timer: "Column | None" = None  # its own clock, where the file assigns one
+    timer: Column | None = None  # its own clock, where the file assigns one
 
     @property
     def label(self) -> str:
@@ -95,7 +95,7 @@ class Table:
     source: str = ""  # the file's name
 
     @classmethod
-    def of_frame(cls, frame: Any) -> "Table":
+    def of_frame(cls, frame: Any) -> Table:
         rows = frame.reset_index(drop=True)
         columns = [Column(str(name), rows.iloc[:, i]) for i, name in enumerate(frame.columns)]
         if frame.index.name is not None or isinstance(frame.index, _TIME_INDEXES):

@@ -46,7 +46,7 @@ class StateSpace(Structure):
         delays: Array,
         feedthrough: bool,
         order_given: bool,
-    ) -> "StateSpace":
+    ) -> StateSpace:
         """From a closed matrix. What is zero throughout there stays out of the structure."""
         at, free = layout, np.zeros(matrix.shape, dtype=bool)
         free[at.x, at.w], free[at.y, at.w] = True, matrix[at.y, at.w].any(axis=0)

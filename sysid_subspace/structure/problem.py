@@ -34,7 +34,7 @@ class Problem:
     spread: Array  # of Y
 
     @classmethod
-    def of(cls, Z: Any, Y: Any = None, names: Sequence[str] | None = None) -> "Problem":
+    def of(cls, Z: Any, Y: Any = None, names: Sequence[str] | None = None) -> Problem:
         outputs: Sequence[str] | None = None
         if isinstance(Z, Regressors):
             if Y is not None:

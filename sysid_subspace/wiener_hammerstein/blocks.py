@@ -30,7 +30,7 @@ class Blocks:
     offset: float = 0.0
 
     @classmethod
-    def around(cls, data: EstimationData, delay: int, front: Filter, back: Filter) -> "Blocks":
+    def around(cls, data: EstimationData, delay: int, front: Filter, back: Filter) -> Blocks:
         """With the hidden signal brought to unit variance, and a straight line for f."""
         blocks = cls(data, delay, front, back, BasisFunctions.none(1), np.array([0.0, 1.0]))
         return replace(blocks, front=front.scaled(1 / (blocks.hidden.std() + 1e-300)))
@@ -61,7 +61,7 @@ class Blocks:
         variance = np.var((self.data.values[:, 0] - self.back(self.bent))[self.data.rows])
         return float(variance) if variance < DIVERGED else np.inf
 
-    def with_f(self, functions: BasisFunctions) -> "Blocks":
+    def with_f(self, functions: BasisFunctions) -> Blocks:
         """With f made of these functions, at the weights that fit best between the same filters."""
         features = np.vstack([self.hidden, values(functions, self.hidden[None])])
         means, rows = features.mean(axis=1), self.data.rows
@@ -74,7 +74,7 @@ class Blocks:
             self, functions=functions, weights=np.append(-means @ weights, weights), offset=offset
         )
 
-    def refiltered(self, front: Filter, back: Filter) -> "Blocks":
+    def refiltered(self, front: Filter, back: Filter) -> Blocks:
         """With other filters of any gain, and f fitted afresh."""
         new = Blocks.around(self.data, self.delay, front, back)
         gain = self.hidden.std() * (1 if new.hidden @ self.hidden >= 0 else -1)

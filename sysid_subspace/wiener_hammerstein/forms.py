@@ -28,7 +28,7 @@ FINALISTS = 3
 class Forms:
     """The best candidate of each form, and under "given" that of the user's structure."""
 
-    request: "Request"
+    request: Request
     search: Search
     found: dict[str, Candidate]
 

@@ -120,7 +120,7 @@ class WienerHammerstein(Model):
         lines = [f"f is {self.nonlinearity!r}."] if len(self.nonlinearity.functions) else []
         for name, block in (("input", self.front), ("output", self.back)):
             if not block.is_gain:
-                zeros, poles = map(plural, block.orders, ("zero", "pole"))
+                zeros, poles = map(plural, block.orders, ("zero", "pole"), strict=True)
                 lines.append(f"The {name} filter has {zeros} and {poles}.")
         return lines
 

@@ -32,18 +32,18 @@ class Filter:
     a: Array
 
     @classmethod
-    def finite(cls, taps: Array | list[float]) -> "Filter":
+    def finite(cls, taps: Array | list[float]) -> Filter:
         return cls(np.array(taps, dtype=float), np.ones(1))
 
     @classmethod
-    def of_roots(cls, zeros: list[Array], poles: list[Array]) -> "Filter":
+    def of_roots(cls, zeros: list[Array], poles: list[Array]) -> Filter:
         b, a = (
             np.atleast_1d(np.poly(np.concatenate([[], *roots])).real) for roots in (zeros, poles)
         )
         return cls(b / np.linalg.norm(b), a)
 
     @classmethod
-    def fitted(cls, source: Array, target: Array, nb: int, na: int, rounds: int = 5) -> "Filter":
+    def fitted(cls, source: Array, target: Array, nb: int, na: int, rounds: int = 5) -> Filter:
         """The stable filter that best takes ``source`` to ``target`` (Steiglitz and McBride)."""
         a = np.ones(1)
         for _ in range(rounds if na else 1):
@@ -87,16 +87,16 @@ class Filter:
     def impulse_response(self, length: int) -> Array:
         return self(np.eye(1, length)[0])
 
-    def scaled(self, gain: float) -> "Filter":
+    def scaled(self, gain: float) -> Filter:
         return Filter(self.b * gain, self.a)
 
-    def padded(self, before: int = 0, after: int = 0, poles: int = 0) -> "Filter":
+    def padded(self, before: int = 0, after: int = 0, poles: int = 0) -> Filter:
         """The same filter with more free coefficients. It lags by ``before`` samples."""
         return Filter(
             np.pad(self.b, (before, after), constant_values=UNSET), np.pad(self.a, (0, poles))
         )
 
-    def reduced(self, nb: int, na: int, skip: int = 0) -> "Filter":
+    def reduced(self, nb: int, na: int, skip: int = 0) -> Filter:
         """The nearest filter of these orders. It leads by ``skip`` samples."""
         if skip <= 0 and nb + skip >= self.orders[0] and na >= self.orders[1]:
             return self.padded(-skip, nb + skip - self.orders[0], na - self.orders[1])
@@ -112,7 +112,7 @@ class Filter:
         )
         return zeros, poles
 
-    def simpler(self) -> Iterator[tuple["Filter", int]]:
+    def simpler(self) -> Iterator[tuple[Filter, int]]:
         """Neighbours with fewer parameters, each with the delay that it sheds."""
         nb, na = self.orders
         if na == 0 and nb > 0:
@@ -133,7 +133,7 @@ class Filter:
             if min(nb, na) > 1:
                 yield self.reduced(nb - 2, na - 2), 0
 
-    def richer(self) -> Iterator[tuple["Filter", int]]:
+    def richer(self) -> Iterator[tuple[Filter, int]]:
         """Neighbours with more parameters, each with the delay that it sheds."""
         yield from (
             (self.padded(after=1), 0),
@@ -146,7 +146,7 @@ class Filter:
             b = np.convolve(self.b, factor)
             yield Filter(np.where(b == 0, UNSET, b), np.convolve(self.a, factor)), 0
 
-    def rebuilt(self, source: Array) -> Iterator[tuple["Filter", int]]:
+    def rebuilt(self, source: Array) -> Iterator[tuple[Filter, int]]:
         """Other forms with fewer parameters, nearest in the band that ``source`` excites."""
         response = self.impulse_response(60)
         if len(self.a) > 1:

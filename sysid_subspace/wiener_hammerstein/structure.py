@@ -27,7 +27,7 @@ class Cascade(Structure):
     orders: tuple[tuple[int, int], tuple[int, int]]
 
     @classmethod
-    def of(cls, blocks: Blocks) -> "Cascade":
+    def of(cls, blocks: Blocks) -> Cascade:
         at = Layout(max(blocks.front.orders) + max(blocks.back.orders), 1, 1, 1, 1)
         matrix, free = blank(at)
         orders = blocks.front.orders, blocks.back.orders

@@ -42,7 +42,7 @@ def controlled(A, B, C, x, samples=400, noise=0.05):
 def test_every_family_settles_on_the_models_own_predictor(family):
     model, data = family
     estimator = model.estimator()
-    estimates = list(map(estimator.update, data.u, data.y))
+    estimates = list(map(estimator.update, data.u, data.y, strict=True))
     noise, last = model.noise[0], estimates[-1]
     predicted = np.array([estimate.predicted for estimate in estimates])
     assert error_of(predicted, data) < 1.02 * error_of(model.predict(data), data)
@@ -119,7 +119,9 @@ def test_a_white_noise_model_finds_a_far_state_and_recovers_from_a_kick(linear_m
     estimator = linear_model(A, B, C).estimator()
     for start in (5.0, -3.0):  # the filter is not told of the second
         data, X = controlled(A, B, C, np.full(len(A), start))
-        states = np.array([estimate.state for estimate in map(estimator.update, data.U, data.Y)])
+        states = np.array(
+            [estimate.state for estimate in map(estimator.update, data.U, data.Y, strict=True)]
+        )
         assert abs(states - X)[60:].max() < 0.15
         assert np.std((states - X)[200:]) < 0.03
 
@@ -161,7 +163,7 @@ def test_the_disturbance_is_the_sensors_bias_or_the_integrators_load(linear_mode
         A, B, C = matrices(name)
         data, X = controlled(A, B, C, np.zeros(len(A)), noise=0)
         estimator = linear_model(A, B, C).estimator(disturbance=True)
-        *_, last = map(estimator.update, data.u - load, data.y + bias)
+        *_, last = map(estimator.update, data.u - load, data.y + bias, strict=True)
         assert last.disturbance == pytest.approx(bias, abs=1e-3)
         assert last.drift == pytest.approx(load * B[:, 0], abs=1e-4)
         assert last.state == pytest.approx(X[-1], abs=1e-3)
@@ -172,7 +174,7 @@ def test_the_state_and_the_forecast_give_what_the_filter_expects_unaided(random_
     model, rng = random_model(seed), np.random.default_rng(seed)
     U, Y = (rng.normal(size=(10, len(names))) for names in (model.inputs, model.outputs))
     estimator = model.estimator(disturbance=True)
-    *_, now = map(estimator.update, U, Y)
+    *_, now = map(estimator.update, U, Y, strict=True)
     ahead = model.system.run(now.state, U).Y.ravel() + now.forecast(10).ravel()
     assert estimator.follow(sid.Data(U, np.nan * Y)).ravel() == pytest.approx(ahead)
 

@@ -105,7 +105,7 @@ def test_the_estimator_in_c_is_the_one_in_python(random_model, seed, disturbance
     estimator, start = model.estimator(disturbance=disturbance), x if known else None
     estimator.reset(start)
     expected = []
-    for now in map(estimator.update, U, Y):
+    for now in map(estimator.update, U, Y, strict=True):
         variance, forecast = np.atleast_2d(now.predicted_covariance).diagonal(), now.forecast(3)
         expected.append(
             np.r_[0, now.predicted, variance, now.disturbance, now.state, forecast.ravel()]

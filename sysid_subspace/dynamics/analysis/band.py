@@ -22,7 +22,7 @@ UNRELATED = 3.0  # times a run's own reach: no run that stays bounded differs by
 
 
 def half_width(
-    model: "Model", U: Array, Y0: Array | None, run: Array, level: float, noise: bool
+    model: Model, U: Array, Y0: Array | None, run: Array, level: float, noise: bool
 ) -> Array:
     """(N, outputs), around the model's ``run`` under U from the history Y0."""
     if (uncertainty := model.uncertainty) is None:

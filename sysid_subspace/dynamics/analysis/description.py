@@ -1,5 +1,7 @@
 """``describe``: the plant at one equilibrium, with intervals."""
 
+from __future__ import annotations  # public signatures name types that are imported late
+
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -62,7 +64,7 @@ class Description:
     modes: tuple[Mode, ...]  #: those that shape the response, slowest first
     at_rest: bool  #: False if the model has no equilibrium, and the point is one of the record
     extrapolated: bool  #: whether rho lies outside its training range there
-    model: "Model"
+    model: Model
     local: Ensemble[Linear]
 
     @property
@@ -90,7 +92,7 @@ class Description:
 
 
 def described_at(
-    model: "Model", value: Array | None, of_output: bool, level: float, guess: Array | None = None
+    model: Model, value: Array | None, of_output: bool, level: float, guess: Array | None = None
 ) -> Description:
     """At the rest with these inputs or outputs; with no ``value``, at a typical one."""
     own = realisation_of(model)
@@ -107,7 +109,7 @@ def described_at(
     return description(model, only_rest(balance, V, value), of_output, level)
 
 
-def typical_point(model: "Model") -> tuple[Array, bool, bool]:
+def typical_point(model: Model) -> tuple[Array, bool, bool]:
     """The rest at the record's median inputs or outputs, whichever is nearer to the record.
 
     Also whether it is that at the outputs, and whether it is a rest at all.
@@ -131,7 +133,7 @@ def typical_point(model: "Model") -> tuple[Array, bool, bool]:
 
 
 def description(
-    model: "Model", v: Array, of_output: bool, level: float, is_rest: bool = True
+    model: Model, v: Array, of_output: bool, level: float, is_rest: bool = True
 ) -> Description:
     rests, dt = at_rest(model, v[None], of_output), float(model.dt)
     resting = [bool(np.isfinite(rival.V).all()) for rival in rests.rivals]

@@ -19,7 +19,7 @@ RINGS = 0.9  # the damping above which a pair is told as a double lag
 Row = tuple[str, str]  # a label, and its text
 
 
-def lines(found: "Description", place: str = "") -> list[str]:
+def lines(found: Description, place: str = "") -> list[str]:
     """A heading that names the point, and an indented line for each gain, mode and delay."""
     model, where = found.model, [place]
     if len(model.inputs + model.outputs) <= 2 * MOST_COLUMNS:
@@ -37,7 +37,7 @@ def lines(found: "Description", place: str = "") -> list[str]:
     return [head, *(f"  {label:<15}{text}" for label, text in rows)]
 
 
-def _kind(found: "Description") -> str:
+def _kind(found: Description) -> str:
     if any(mode.time_constant < 0 for mode in found.modes if not _is_too_slow(mode.pole, found)):
         return "Unstable"
     if found.integrators:
@@ -47,35 +47,35 @@ def _kind(found: "Description") -> str:
     return "Stable" if found.stable else "Unstable"
 
 
-def _is_too_slow(pole: complex, found: "Description") -> bool:
+def _is_too_slow(pole: complex, found: Description) -> bool:
     """To be told from an integrator within the training record."""
     return abs(1 - pole) * found.model.coverage.samples < 1
 
 
-def point_text(found: "Description") -> str:
+def point_text(found: Description) -> str:
     names, values = found.model.inputs + found.model.outputs, terminals(found)
     return ", ".join(f"{name} = {value:g}" for name, value in zip(names, values, strict=True))
 
 
-def terminals(found: "Description") -> list[float]:
+def terminals(found: Description) -> list[float]:
     return tidy(np.append(found.u, found.y), found.model)
 
 
-def tidy(values: Array, model: "Model") -> list[float]:
+def tidy(values: Array, model: Model) -> list[float]:
     """[u, y], to about a hundredth of their deviations."""
     digits = 2 - np.floor(np.log10(model.coverage.terminal_scale)).astype(int)
     return [round(*pair) + 0.0 for pair in zip(values.tolist(), digits.tolist(), strict=True)]
 
 
-def time_unit(model: "Model") -> str:
+def time_unit(model: Model) -> str:
     return "samples" if model.dt is True else "s"
 
 
-def frequency_unit(model: "Model") -> str:
+def frequency_unit(model: Model) -> str:
     return "cycles per sample" if model.dt is True else "Hz"
 
 
-def gains_or_rates(found: "Description") -> Array:
+def gains_or_rates(found: Description) -> Array:
     """(3, outputs, inputs): each gain, or the rate in its place, and its interval."""
     shape = 3, *found.local.centre.D.shape
     gains = np.reshape([found.gain, *found.gain_interval], shape)
@@ -83,13 +83,13 @@ def gains_or_rates(found: "Description") -> Array:
     return np.where(np.isinf(gains[0]), rates, gains)
 
 
-def standardised(gains: Array, model: "Model") -> Array:
+def standardised(gains: Array, model: Model) -> Array:
     """Between the signals at unit deviation."""
     u_scale, y_scale = np.split(model.coverage.terminal_scale, [len(model.inputs)])
     return gains * u_scale / y_scale[:, None]
 
 
-def _gains(found: "Description") -> Iterator[Row]:
+def _gains(found: Description) -> Iterator[Row]:
     model, gains, orders = found.model, gains_or_rates(found), found.local.centre.integrations
     per = " per sample" if model.dt is True else " per s"
 
@@ -116,11 +116,11 @@ def _gains(found: "Description") -> Iterator[Row]:
         yield "", "and the others, in describe().gain"
 
 
-def rings(mode: "Mode") -> bool:
+def rings(mode: Mode) -> bool:
     return mode.damping is not None and mode.damping < RINGS
 
 
-def mode_row(mode: "Mode", model: "Model") -> Row:
+def mode_row(mode: Mode, model: Model) -> Row:
     if rings(mode) and mode.frequency_interval and mode.damping_interval:
         frequency = rounded(mode.frequency or 0, *mode.frequency_interval)
         damping = rounded(mode.damping or 0, *mode.damping_interval)
@@ -134,7 +134,7 @@ def mode_row(mode: "Mode", model: "Model") -> Row:
     return "time constant" if mode.time_constant > 0 else "grows by e in", text
 
 
-def _delays(found: "Description") -> str:
+def _delays(found: Description) -> str:
     """Each input's, to the output that responds first."""
     model, texts = found.model, []
     delays = np.reshape([found.delay, *found.delay_interval], (3, *found.local.centre.D.shape))
@@ -145,6 +145,6 @@ def _delays(found: "Description") -> str:
     if len(set(texts)) == 1:
         return texts[0]
     if len(texts) <= MOST_COLUMNS:
-        return ", ".join(map("{} from {}".format, texts, model.inputs))
+        return ", ".join(map("{} from {}".format, texts, model.inputs, strict=True))
     first = delays[0].min(axis=0)
     return f"from {first.min():.3g} to {first.max():.3g} {time_unit(model)}, by input"

@@ -26,7 +26,7 @@ def doubts(found: Description) -> Iterator[str]:
     if len(model.inputs) <= text.MOST_COLUMNS:
         visited = model.coverage.visited(model.system)
         ends = (text.tidy(pick(visited, axis=0), model) for pick in (np.min, np.max))
-        spans = ", and ".join(map("{} from {:g} to {:g}".format, model.inputs, *ends))
+        spans = ", and ".join(map("{} from {:g} to {:g}".format, model.inputs, *ends, strict=True))
         yield f"The record covers {spans}; to use the model beyond that, excite the plant there."
 
 

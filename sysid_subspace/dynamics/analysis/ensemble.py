@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,6 @@ from ..uncertainty import Realisation, interval, standard_error
 if TYPE_CHECKING:
     from ..model import Model
 
-Member = TypeVar("Member")
 
 NO_INTERVALS = (
     "was saved by release 0.1, which kept no covariance, and so has no bands or intervals: "
@@ -25,7 +24,7 @@ RIVAL_STARTS = 3  # of a rival's points: the nearest, from which its rest is sou
 
 
 @dataclass(frozen=True, eq=False)
-class Ensemble(Generic[Member]):
+class Ensemble[Member]:
     """One thing as the model has it, as each nudged copy has, and as each rival has."""
 
     centre: Member
@@ -53,7 +52,7 @@ class AtRest:
     V: Array
 
 
-def realisation_of(model: "Model") -> Realisation:
+def realisation_of(model: Model) -> Realisation:
     if model.uncertainty is not None:
         return model.uncertainty.fitted
     return Realisation(model.system, np.zeros(len(model.inputs), dtype=int), model.coverage)
@@ -67,7 +66,7 @@ def followed(balance: Balance, V: Array, systems: list[System]) -> Array:
     return V + balance.steps(V, np.array([other.mismatch(V, values) - own for other in others]))
 
 
-def at_rest(model: "Model", V: Array, of_output: bool) -> Ensemble[AtRest]:
+def at_rest(model: Model, V: Array, of_output: bool) -> Ensemble[AtRest]:
     """At the model's rests V: the others keep the same inputs, or the same outputs."""
     own, uncertainty = realisation_of(model), model.uncertainty
     centre = AtRest(own.system, own.delays, V)

@@ -23,7 +23,7 @@ class Linear:
     delays: Array  # of the inputs
 
     @classmethod
-    def of(cls, rest: AtRest) -> "Linear":
+    def of(cls, rest: AtRest) -> Linear:
         """At the first of its rows."""
         system, n = rest.system, len(rest.system.states)
         matrix = system.jacobians(rest.V[:1] @ system.selection.T)[0]
@@ -61,7 +61,7 @@ class Linear:
         near, far = abs(self.response(1 + self.beside_one * np.array([1, 2]))) + 1e-300
         return np.log2(near / far).round().clip(0).astype(int)
 
-    def low_frequency_gain(self, like: "Linear") -> Array:
+    def low_frequency_gain(self, like: Linear) -> Array:
         """The limit of (z − 1)^k G(z) at z = 1, where k is the other's ``integrations``."""
         if self.integrators != like.integrators:
             return np.full(self.D.shape, np.nan)

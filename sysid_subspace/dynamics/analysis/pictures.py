@@ -72,7 +72,7 @@ def responses(ax: Any, points: list[Description], record: Any = None) -> Any:
     return axes.ravel()
 
 
-def _step_length(points: list[Description], model: "Model") -> int:
+def _step_length(points: list[Description], model: Model) -> int:
     """In samples: until the slowest mode has died out, or a growing one shows."""
     times = [mode.time_constant / float(model.dt) for point in points for mode in point.modes]
     settling = SHOWN_TIME * max(times, default=0)

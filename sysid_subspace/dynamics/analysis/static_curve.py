@@ -45,7 +45,7 @@ class StaticCurve:
         )
         table: dict[str, list[Any]] = dict(zip(self.inputs, U.T.tolist(), strict=True))
         for o, name in enumerate(self.outputs):
-            table[name] = list(map(rounded, Y[:, o], low[:, o], high[:, o]))
+            table[name] = list(map(rounded, Y[:, o], low[:, o], high[:, o], strict=True))
         table["stable"] = ["yes" if stable else "no" for stable in self.stable[rows]]
         head = f"The static curve, at {len(rows)} of its {plural(len(self.varied), 'point')}"
         if np.isnan(self.low).all():
@@ -75,7 +75,7 @@ class Sweep(NamedTuple):
     of_output: bool
 
 
-def sweeps(model: "Model", points: int) -> list[Sweep]:
+def sweeps(model: Model, points: int) -> list[Sweep]:
     """For each input, the rests within the record's range of it and of rho."""
     own, inputs = realisation_of(model), len(model.inputs)
     system, coverage = own.system, own.coverage
@@ -107,7 +107,7 @@ def sweeps(model: "Model", points: int) -> list[Sweep]:
     return [sweep for sweep, _ in results]
 
 
-def static_curve(model: "Model", level: float) -> StaticCurve:
+def static_curve(model: Model, level: float) -> StaticCurve:
     found, system = sweeps(model, POINTS), realisation_of(model).system
     V, inputs = np.vstack([sweep.V for sweep in found]), len(model.inputs)
     if not len(V):

@@ -25,7 +25,7 @@ WRAPPER = textwrap.TextWrapper(
 )
 
 
-def summary(model: "Model") -> str:
+def summary(model: Model) -> str:
     typical = described_at(model, None, False, LEVEL)
     lines = [model.verdict(), *(f"  {line}" for line in model.shape()), ""]
     lines += [*numbers(typical), "", *model.notes, *doubts(typical), *model.remarks()]
@@ -38,7 +38,7 @@ def numbers(typical: Description) -> list[str]:
     return [*text.lines(typical, "a typical point"), *_across(typical.model)]
 
 
-def across_range(model: "Model") -> tuple[list[Description], int, int]:
+def across_range(model: Model) -> tuple[list[Description], int, int]:
     """The plant at a few rests across the record, along the input whose gain changes most.
 
     With the output that shows that, and the input. A linear model has none.
@@ -65,7 +65,7 @@ def across_range(model: "Model") -> tuple[list[Description], int, int]:
     return [description(model, v, of_output, LEVEL) for v in V], output, source
 
 
-def _across(model: "Model") -> list[str]:
+def _across(model: Model) -> list[str]:
     points, o, i = across_range(model)
     if not points:
         return []

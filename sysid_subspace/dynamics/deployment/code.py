@@ -37,7 +37,7 @@ RESERVED_IN_MATLAB = re.compile(
 
 
 def write_code(
-    model: "Model", path: PathLike, precision: str, estimator: bool, disturbance: bool, force: bool
+    model: Model, path: PathLike, precision: str, estimator: bool, disturbance: bool, force: bool
 ) -> None:
     """Write every file of an export, or none. The arguments are those of ``Model.export``."""
     if precision not in PRECISIONS:
@@ -64,7 +64,7 @@ def files_of(path: PathLike) -> list[Path]:
 
 
 def _c_files(
-    model: "Model", header: Path, single: bool, estimator: bool, disturbance: bool
+    model: Model, header: Path, single: bool, estimator: bool, disturbance: bool
 ) -> list[str]:
     """The source and its header."""
     if not re.fullmatch(r"[\w .,+=()-]+", header.stem) or header.name.lower() == "math.h":
@@ -88,7 +88,7 @@ def _c_files(
     return [_render(f"model.{kind}.jinja", syntax, values) for kind in "ch"]
 
 
-def _matlab_file(model: "Model", name: str) -> str:
+def _matlab_file(model: Model, name: str) -> str:
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]{0,62}", name) or RESERVED_IN_MATLAB.fullmatch(name):
         raise ValueError(
             f"MATLAB calls a function by its file's name, and {name!r} cannot be one: use a letter "
@@ -104,7 +104,7 @@ def _matlab_file(model: "Model", name: str) -> str:
     return _render("model.m.jinja", Syntax("{}({})", 1, " ..."), values)
 
 
-def _common_values(model: "Model") -> dict[str, Any]:
+def _common_values(model: Model) -> dict[str, Any]:
     equations, (u, state) = Equations.of(model.system), _starting_point(model)
     at = model.system.layout
     next_state = model.system.at(np.append(state, u)[None])[0, at.x]
@@ -119,7 +119,7 @@ def _common_values(model: "Model") -> dict[str, Any]:
     }
 
 
-def _starting_point(model: "Model") -> tuple[Array, Array]:
+def _starting_point(model: Model) -> tuple[Array, Array]:
     """Each input at zero if the record went there, or else at its median; and the state of rest."""
     U = model.coverage.points[:, model.system.layout.u]
     u = np.where((U.min(axis=0) <= 0) & (U.max(axis=0) >= 0), 0.0, np.median(U, axis=0))

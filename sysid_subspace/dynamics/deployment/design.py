@@ -51,7 +51,7 @@ class FilterDesign:
     visibility: Array  #: (n,): the sum of squares that each direction adds to e / deviation
 
     @classmethod
-    def of(cls, model: "Model", disturbance: bool) -> "FilterDesign":
+    def of(cls, model: Model, disturbance: bool) -> FilterDesign:
         plant, coverage, noise = model.system, model.coverage, model.noise_model
         n, outputs = plant.layout.states, plant.layout.outputs
         own = tracked_states(plant, noise.gain)

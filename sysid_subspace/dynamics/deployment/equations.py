@@ -57,7 +57,7 @@ class Equations:
     following: list[Sum]  #: x(t+1)
 
     @classmethod
-    def of(cls, system: System) -> "Equations":
+    def of(cls, system: System) -> Equations:
         at, f, functions = system.layout, system.f, system.f.functions
         linear, injection, offset = system.linear, system.injection, system.offset
         line = sums(f.offset, rho=f.slope.T)

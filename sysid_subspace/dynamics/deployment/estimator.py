@@ -1,5 +1,7 @@
 """Following a plant sample by sample. Importing this loads numba."""
 
+from __future__ import annotations  # public signatures name types that are imported late
+
 import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -132,7 +134,7 @@ class Estimator:
     True
     """
 
-    def __init__(self, model: "Model", disturbance: bool = False) -> None:
+    def __init__(self, model: Model, disturbance: bool = False) -> None:
         self._model, self._design = model, FilterDesign.of(model, disturbance)
         self._constants = _packed(self._design)
         at = self._design.system.layout

@@ -16,7 +16,7 @@ class HeldStates(NamedTuple):
     offset: Array
 
     @classmethod
-    def of(cls, system: System, tracked: Array) -> "HeldStates":
+    def of(cls, system: System, tracked: Array) -> HeldStates:
         places = np.setdiff1d(np.arange(system.layout.states), tracked)
         rows = system.linear[places]
         summed = np.linalg.inv(np.eye(len(places)) - rows[:, places])

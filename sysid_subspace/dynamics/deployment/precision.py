@@ -17,7 +17,7 @@ HOLDS = (1, 4, 30, 300)  # samples for which the trial runs keep each input
 SHORTEST, LONGEST = 500, 10_000  # between these, they are as long as the training record
 
 
-def require_single_precision(model: "Model") -> None:
+def require_single_precision(model: Model) -> None:
     """Refuse, with the cause, a model whose run in floats is off by more than the tolerance."""
     coverage = model.coverage
     sizes = np.concatenate([coverage.scale[model.system.layout.u], coverage.y_scale])
@@ -35,7 +35,7 @@ def require_single_precision(model: "Model") -> None:
         )
 
 
-def single_precision_errors(model: "Model") -> Array:
+def single_precision_errors(model: Model) -> Array:
     """(outputs,): the largest error of free runs in floats, as a share of each output's range.
 
     The runs start from states of the training record, and its inputs drive them in random order,
@@ -66,7 +66,7 @@ def single_precision_errors(model: "Model") -> Array:
     return worst / (RANGE * coverage.y_scale)
 
 
-def _cause(model: "Model") -> str:
+def _cause(model: Model) -> str:
     """Whichever magnifies rounding errors most."""
     system, coverage, n = model.system, model.coverage, len(model.system.states)
     rho, f = coverage.points @ system.selection.T, system.f

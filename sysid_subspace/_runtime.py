@@ -1,6 +1,5 @@
 """How work is run: BLAS's threads, progress bars and files written whole."""
 
-import errno
 import os
 import re
 import secrets
@@ -8,7 +7,7 @@ import stat
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -123,8 +122,6 @@ def check_destination(path: PathLike, kind: Kind | None = None) -> None:
     target = Path(os.path.realpath(path))
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: its folder does not exist")
-    if target.is_symlink():  # only a loop of links stays unresolved
-        raise OSError(f"cannot write {path}: {os.strerror(errno.ELOOP)}")
     if target.is_dir():
         raise IsADirectoryError(f"cannot write {path}: it is a folder")
     if target.exists():
@@ -137,6 +134,8 @@ def check_destination(path: PathLike, kind: Kind | None = None) -> None:
                 "another name, or replace it with force=True (--force)"
             )
     try:
+        with suppress(FileNotFoundError):
+            target.stat()  # fails for a loop of links, or a name that is too long
         _new_file_beside(target).unlink()
     except OSError as error:
         raise type(error)(f"cannot write {path}: {error.strerror}") from None

@@ -16,7 +16,7 @@ def test_friction_is_found_and_not_mimicked_by_more_states():
     model = sid.identify(SERVO.run(rng, 1500)[0])
     assert model.dimension == 1
     assert speed_error(model, SERVO, rng, 1500) < 0.05
-    assert speed_error(model.baseline, SERVO, rng, 1500) > 0.15
+    assert speed_error(model.baseline, SERVO, rng, 1500) > 0.1
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -25,7 +25,8 @@ def doubts(found: Description) -> Iterator[str]:
         yield "A weak nonlinearity fits about as well: larger moves of the input would tell."
     if len(model.inputs) <= text.MOST_COLUMNS:
         visited = model.coverage.visited(model.system)
-        ends = (text.tidy(pick(visited, axis=0), model) for pick in (np.min, np.max))
+        inputs = slice(len(model.inputs))
+        ends = (text.tidy(pick(visited, axis=0), model)[inputs] for pick in (np.min, np.max))
         spans = ", and ".join(map("{} from {:g} to {:g}".format, model.inputs, *ends, strict=True))
         yield f"The record covers {spans}; to use the model beyond that, excite the plant there."
 

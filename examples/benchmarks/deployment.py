@@ -191,7 +191,7 @@ def deployed_speed():
         yield {
             "model": name,
             "states": len(model.system.states),
-            "basis functions": len(model.system.f.units),
+            "basis functions": len(model.system.f.functions),
             "C step, ns": step,
             "C update, ns": update,
             "Python update, µs": 1e6 * min(times),

@@ -83,7 +83,8 @@ def trial(seed):
     u = record(500)[0].clip(data.u.min(), data.u.max())
     truth, run = plant.response(u), model.simulate(u)
     measured = truth + size * coloured(rng, len(u), pole)
-    found = model.describe(u=OPERATING_POINT)
+    settled = model.simulate(np.full(500, OPERATING_POINT))[-1]  # a model may have several rests
+    found = model.describe(u=OPERATING_POINT, guess=settled)
     misses = {
         "true response": miss(truth, run, *model.band(u, noise=False))[::5],
         "measurements": miss(measured, run, *model.band(u))[::5],

@@ -10,6 +10,7 @@ import time
 import tracemalloc
 import warnings
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import control
@@ -167,7 +168,8 @@ def wide_records():
         },
     }
     for name, data in cases.items():
-        one, two = (on_cores(cores, lambda data=data: sid.identify(data)) for cores in (1, 2))
+        call = partial(sid.identify, data)
+        one, two = np.median([[on_cores(cores, call) for cores in (1, 2)] for _ in range(3)], 0)
         yield {"record": name, "one core, s": one, "two cores, s": two, "ratio": one / two}
 
 
@@ -280,16 +282,17 @@ def polynomial_narx():
         "sysidentpy", u=training.u, y=training.y, test_u=test.u, test_y=test.y, lags=6, terms=50
     )
     models = []
-    fit = seconds(lambda: models.append(sid.identify(training, 6, 6)))
-    run = seconds(lambda: models[0].simulate(test.u, test.y[:50]))
-    rmse = sid.validate(models[0], test).rmse
     yield _row(
         "Silverbox, 6 lags: SysIdentPy",
         theirs["seconds"],
         theirs["RMSE"],
         len(test) / theirs["free run seconds"],
     )
-    yield _row("Silverbox, 6 lags: identify", fit, rmse, len(test) / run)
+    for name, dimension in {"identify, dimension 1": 1, "identify": None}.items():
+        fit = seconds(lambda q=dimension: models.append(sid.identify(training, 6, 6, q)))
+        run = seconds(lambda: models[-1].simulate(test.u, test.y[:50]))
+        rmse = sid.validate(models[-1], test).rmse
+        yield _row(f"Silverbox, 6 lags: {name}", fit, rmse, len(test) / run)
 
     training, (test,), _ = public_records.circuit()
     theirs = peer(

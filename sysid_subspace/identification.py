@@ -9,7 +9,7 @@ from ._runtime import single_threaded
 from .dynamics.model import Model
 from .estimation import decimation, probing
 from .estimation.cleaning import without_outliers
-from .estimation.data import EstimationData
+from .estimation.data import EstimationData, on_grid
 from .estimation.finishing import Finish
 from .estimation.fit import Fit
 from .estimation.focus import best_selection
@@ -115,7 +115,8 @@ def identify(
     with searching(rng) as search:
         search.floor *= searched.briskness
         if size > 1:
-            search.floor += decimation.negligible(records) / searched.scale[: searched.outputs]
+            scale = searched.scale[: searched.outputs]
+            search.floor += on_grid(decimation.negligible(records) / scale)
 
         def fitted(whole: EstimationData) -> tuple[tuple[Selection, Fit], Fit]:
             data = whole.excerpt(SEARCH_SAMPLES)

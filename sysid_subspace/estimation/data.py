@@ -21,6 +21,12 @@ STEP_TEST = 2  # changes of the inputs, at most
 SHORTEST_HORIZON = 100  # samples: short records do not make every lag an integrator
 MEMORIES = 30  # in a piece of an excerpt
 GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over the unit interval
+GRID = 2.0**-26  # deviations: finer than a 24-bit converter's step
+
+
+def on_grid(standardised: Array) -> Array:
+    """Without the last bits, which depend on the units and can send a search down another path."""
+    return np.round(standardised / GRID) * GRID
 
 
 class Controller(NamedTuple):
@@ -77,7 +83,7 @@ class EstimationData:
         for name, deviation in zip(records[0].outputs + records[0].inputs, scale, strict=True):
             if deviation == 0:
                 raise ValueError(f"{name} is constant outside the gaps")
-        values = (values - mean) / scale
+        values = on_grid((values - mean) / scale)
         known, edges = ~np.isnan(values[:, :outputs]), np.cumsum([0, *map(len, pieces)])
         sizes = offset, max(map(len, pieces)) - history
         data = cls(values, known, np.concatenate(places), edges, history, mean, scale, *sizes)

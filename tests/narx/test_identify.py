@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 import sysid_subspace as sid
+from sysid_subspace.estimation.data import EstimationData
 
 
 def test_the_tanh_plant(narx, tanh_data):
@@ -122,10 +123,17 @@ def test_units_and_offsets_do_not_matter(
     sid.identify(sid.Data(u, y)[:1000]).save(path := tmp_path_factory.mktemp("units") / "a.json")
     model = sid.load(path)
     np.testing.assert_allclose(
-        model.simulate(u) / 10**y_power + shift, narx.simulate(tanh_data.u), atol=1e-3
+        model.simulate(u) / 10**y_power + shift, narx.simulate(tanh_data.u), atol=1e-8
     )
     gain = control.dcgain(model.linearize(u=shift * 10**u_power)) * 10 ** (u_power - y_power)
     assert gain == pytest.approx(control.dcgain(narx.linearize(u=0)), rel=0.01)
+
+
+@pytest.mark.parametrize(("factor", "shift"), [(1e3, 0), (1e-6, 0), (1.8, 32), (np.pi / 180, 1)])
+def test_the_search_sees_the_same_bits_in_any_unit(tanh_data, factor, shift):
+    other = sid.Data(tanh_data.u / factor, tanh_data.y * factor + shift)
+    first, second = (EstimationData.of([record], 5, 20) for record in (tanh_data, other))
+    np.testing.assert_array_equal(first.values, second.values)
 
 
 def test_an_integrator_has_no_equilibrium_at_a_given_input():

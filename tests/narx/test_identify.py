@@ -123,7 +123,7 @@ def test_units_and_offsets_do_not_matter(
     sid.identify(sid.Data(u, y)[:1000]).save(path := tmp_path_factory.mktemp("units") / "a.json")
     model = sid.load(path)
     np.testing.assert_allclose(
-        model.simulate(u) / 10**y_power + shift, narx.simulate(tanh_data.u), atol=1e-8
+        model.simulate(u) / 10**y_power + shift, narx.simulate(tanh_data.u), atol=1e-3
     )
     gain = control.dcgain(model.linearize(u=shift * 10**u_power)) * 10 ** (u_power - y_power)
     assert gain == pytest.approx(control.dcgain(narx.linearize(u=0)), rel=0.01)

@@ -168,8 +168,7 @@ def wide_records():
         },
     }
     for name, data in cases.items():
-        call = partial(sid.identify, data)
-        one, two = np.median([[on_cores(cores, call) for cores in (1, 2)] for _ in range(3)], 0)
+        one, two = (on_cores(cores, partial(sid.identify, data)) for cores in (1, 2))
         yield {"record": name, "one core, s": one, "two cores, s": two, "ratio": one / two}
 
 
